@@ -17,6 +17,9 @@ const (
 	KindImage   Kind = "image"
 	KindBundle  Kind = "bundle"
 	KindCatalog Kind = "catalog"
+	// KindChart is a Helm chart, and KindArtifact any other OCI artifact that a controller fetches.
+	KindChart    Kind = "chart"
+	KindArtifact Kind = "artifact"
 )
 
 // Details are what a lock knows of an image beside its name. Any of them may be unknown.

@@ -22,6 +22,7 @@ var spellings = [advice.Count]spelling{
 	advice.AllowTag:    {flag: "allow-tag", placeholder: "PATTERN", repeatable: true},
 	advice.Exclude:     {flag: "exclude", placeholder: "GLOB", repeatable: true},
 	advice.Chart:       {flag: "chart", placeholder: "PATH", repeatable: true},
+	advice.Fetch:       {flag: "fetch"},
 	advice.Values:      {flag: "values", placeholder: "FILE", repeatable: true},
 	advice.PinsFile:    {flag: "pins-file", placeholder: "FILE"},
 	advice.KubeVersion: {flag: "kube-version", placeholder: "VERSION"},

@@ -43,6 +43,7 @@ mirror rules would not redirect, and pass a tag that they do. Files need no netw
 	cmd.Flags().StringArrayVar(&c.locks, "lock", nil, "also fail on a pin that disagrees with this lock `FILE` (repeatable)")
 	c.output = registerOutputChoice(cmd, "text", "json", "sarif")
 	c.inputs.register(cmd)
+	c.inputs.inputs.registerFetch(cmd)
 	return cmd
 }
 

@@ -39,6 +39,11 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 		"a local copy, at `PATH`, of a chart that an Application, a HelmRelease or a dependency names (repeatable)")
 }
 
+// registerFetch adds the flag of the commands that use no network without it.
+func (f *inputFlags) registerFetch(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.Fetch, "fetch", false, "download the charts and the remote manifests that the inputs name")
+}
+
 // required returns the inputs of a command that has nothing else to work on.
 func (f *inputFlags) required(cmd *cobra.Command, paths []string) (workflow.Inputs, error) {
 	if len(paths) == 0 && len(f.Images) == 0 {

@@ -26,6 +26,7 @@ func newListCommand() *cobra.Command {
   helm template ./chart | pinmirror list -`,
 	}
 	flags.register(cmd)
+	flags.inputs.registerFetch(cmd)
 	output := registerOutputChoice(cmd, "table", "refs", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		job, err := flags.job(cmd, args)

@@ -18,6 +18,7 @@ const (
 	AllowTag
 	Exclude
 	Chart
+	Fetch
 	Values
 	PinsFile
 	KubeVersion

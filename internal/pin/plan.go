@@ -32,7 +32,7 @@ func (p *Plan) Items() []content.Item {
 	var items []content.Item
 	for _, site := range p.resolution.found.Sites {
 		if image, known := p.resolution.imageOf(site, rewritten[site]); known {
-			item := content.New(image, resolve.KindImage, resolve.Need{File: site.File, Line: site.Line})
+			item := content.New(image, cmp.Or(site.Kind, resolve.KindImage), resolve.Need{File: site.File, Line: site.Line})
 			item.TagAllowed = site.TagAllowed
 			items = append(items, item)
 		}

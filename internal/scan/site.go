@@ -14,6 +14,7 @@ import (
 
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/document"
+	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
@@ -77,8 +78,11 @@ type Site struct {
 	Rule string // that found it
 	// Text is the reference as it is written, or as it is put together from its fields.
 	Text string
-	// Ref is what Text means. It is zero if Text is not a reference, and the site is then skipped.
+	// Ref is what Text means, also if that is a place in a mirror.
+	// It is zero if Text is not a reference, and the site is then skipped.
 	Ref ref.Ref
+	// Kind is empty for an image.
+	Kind resolve.Kind
 	// CommentTag is the tag that a pin's comment records.
 	CommentTag string
 	// Stale is a digest that was left beside a tag that has been changed since. Ref has the new tag and no digest.
@@ -187,17 +191,24 @@ func (s *Site) MarkUnwritten() {
 type Pin struct {
 	Site   *Site
 	Digest digest.Digest
+	// Repo is set if the site is to name another repository: its place in a mirror.
+	Repo ref.Repo
 }
 
-// Moves is false for a pin that keeps the site's digest, and only respells its host.
+// Relocates reports whether the site is to name another repository.
+func (p Pin) Relocates() bool { return p.Repo != ref.Repo{} }
+
+// Moves is false for a pin that keeps the site's digest, and only changes its name.
 func (p Pin) Moves() bool { return p.Digest != p.Site.Ref.Digest }
 
-// Ref returns the site's image with its tag and the new digest.
+// Ref returns the site's image with its tag, and the new repository and digest.
 func (p Pin) Ref() ref.Ref {
+	image := p.Site.Tracked()
+	image.Repo = cmp.Or(p.Repo, image.Repo)
 	if !p.Moves() {
-		return p.Site.Tracked()
+		return image
 	}
-	return p.Site.Tracked().ByTag().WithDigest(p.Digest)
+	return image.ByTag().WithDigest(p.Digest)
 }
 
 // A Pinner writes the pins of the sites that name it, such as those of one chart. It must be comparable.

@@ -23,6 +23,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
 	"github.com/pinmirror/pinmirror/internal/input/imageset"
+	"github.com/pinmirror/pinmirror/mirror/mapping"
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
 
@@ -38,6 +39,10 @@ type Inputs struct {
 	Render helm.Settings
 	// ChartCopies are local copies of the charts that objects name.
 	ChartCopies []string
+	// Fetch downloads the charts and manifests that the inputs name, in a job that needs no network otherwise.
+	Fetch bool
+	// Relocation traces the references that name a mirror. It may be nil.
+	Relocation *mapping.Relocation
 
 	// offline downloads no chart, not even for an ImageSetConfiguration.
 	offline bool
@@ -52,8 +57,17 @@ type Found struct {
 	imageSets *imageset.Reader
 }
 
-// Read scans the inputs. It uses the network only for the charts that an ImageSetConfiguration names.
-func (r *Runner) Read(ctx context.Context, in Inputs) (*Found, error) { return r.read(ctx, in, nil) }
+// Read scans the inputs. Without Fetch, it uses the network only for the charts that an ImageSetConfiguration names.
+func (r *Runner) Read(ctx context.Context, in Inputs) (*Found, error) {
+	if !in.Fetch {
+		return r.read(ctx, in, nil)
+	}
+	client, err := r.SourceClient()
+	if err != nil {
+		return nil, err
+	}
+	return r.read(ctx, in, client)
+}
 
 // read downloads the charts that objects name, unless client is nil.
 func (r *Runner) read(ctx context.Context, in Inputs, client *registry.Client) (*Found, error) {
