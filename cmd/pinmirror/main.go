@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pinmirror/pinmirror/internal/concurrent/parallel"
+	"github.com/pinmirror/pinmirror/internal/files/cache"
 	"github.com/pinmirror/pinmirror/internal/workflow"
 )
 
@@ -24,12 +25,16 @@ const (
 	exitUsage   = 2
 )
 
+// userCache serves every job of the process.
+var userCache = cache.User()
+
 func main() { os.Exit(run()) }
 
 func run() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C kills
+	defer userCache.Close()
 
 	log.SetOutput(io.Discard) // Helm logs the values that it cannot merge
 	root := newRootCommand()

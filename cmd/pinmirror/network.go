@@ -53,7 +53,7 @@ func (f *networkFlags) runner(r *reporter) (*workflow.Runner, error) {
 			return nil, fmt.Errorf("--registries-conf: %w", err)
 		}
 	}
-	return &workflow.Runner{Network: options, Report: r.report}, nil
+	return &workflow.Runner{Network: options, Cache: userCache, Report: r.report}, nil
 }
 
 func (f *networkFlags) checked() (registry.Options, error) {

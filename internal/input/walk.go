@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
+	"github.com/pinmirror/pinmirror/internal/files/cache"
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
 	"github.com/pinmirror/pinmirror/internal/input/kustomize"
 	"github.com/pinmirror/pinmirror/internal/scan"
@@ -147,12 +148,12 @@ func isIgnoredFolder(folder string) bool {
 	return strings.HasPrefix(folder, ".") || folder == "vendor" || folder == "node_modules" || folder == "testdata"
 }
 
-// isOwnOutput recognises the folder of cluster objects that a run wrote, and an archive of images.
+// isOwnOutput recognises the folder of cluster objects that a run wrote, an archive of images, and a cache.
 func isOwnOutput(entries []fs.DirEntry) bool {
 	has := func(name string) bool {
 		return slices.ContainsFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == name })
 	}
-	return has("pinmirror.lock") && has("mapping.txt") || has("oci-layout")
+	return has("pinmirror.lock") && has("mapping.txt") || has("oci-layout") || has(cache.Marker)
 }
 
 // missingInput describes an argument that is not a path. It may be an image.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pinmirror/pinmirror/internal/files/cache"
 	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
@@ -17,6 +18,8 @@ import (
 type Runner struct {
 	// Network configures the connections to the sources and to the mirror.
 	Network registry.Options
+	// Cache keeps the charts and the remote manifests that are fetched.
+	Cache *cache.Cache
 	// Report hears of the steps as they happen.
 	Report func(Event)
 }

@@ -24,6 +24,7 @@ const Marker = "CACHEDIR.TAG"
 const abandonedAfter = 24 * time.Hour
 
 // Cache is safe for concurrent use. The zero value keeps nothing for later runs.
+// So does nil, which cannot take folders.
 type Cache struct {
 	// Dir is made when something is first stored.
 	Dir string
@@ -47,13 +48,13 @@ func User() *Cache {
 // Put stores content, and returns its digest.
 func (c *Cache) Put(data []byte) digest.Digest {
 	d := digest.FromBytes(data)
-	c.write(c.path("blobs", d), data)
+	c.write("blobs", d, data)
 	return d
 }
 
 // Get returns the content that has a digest. Damaged content counts as absent.
 func (c *Cache) Get(d digest.Digest) ([]byte, bool) {
-	if c.Dir == "" || d.Validate() != nil {
+	if !c.exists() || d.Validate() != nil {
 		return nil, false
 	}
 	data, err := os.ReadFile(c.path("blobs", d))
@@ -66,13 +67,13 @@ func (c *Cache) Get(d digest.Digest) ([]byte, bool) {
 // Note stores a value as JSON, in place of the last one with that name. The name itself is not stored.
 func (c *Cache) Note(name string, value any) {
 	if data, err := json.Marshal(value); err == nil {
-		c.write(c.path("notes", digest.FromString(name)), data)
+		c.write("notes", digest.FromString(name), data)
 	}
 }
 
 // Recall decodes the last note with a name into value, and reports whether there is one.
 func (c *Cache) Recall(name string, value any) bool {
-	if c.Dir == "" {
+	if !c.exists() {
 		return false
 	}
 	data, err := os.ReadFile(c.path("notes", digest.FromString(name)))
@@ -90,12 +91,14 @@ func (c *Cache) Close() (err error) {
 	return err
 }
 
+func (c *Cache) exists() bool { return c != nil && c.Dir != "" }
+
 func (c *Cache) path(section string, d digest.Digest) string {
 	return filepath.Join(c.Dir, section, d.Encoded())
 }
 
 // write does not sync, since a reader notices an entry that a crash has cut short.
-func (c *Cache) write(path string, data []byte) {
+func (c *Cache) write(section string, key digest.Digest, data []byte) {
 	work, err := c.newWorkFolder()
 	if err != nil {
 		return
@@ -103,12 +106,15 @@ func (c *Cache) write(path string, data []byte) {
 	defer os.RemoveAll(work)
 	file := filepath.Join(work, "file")
 	if os.WriteFile(file, data, 0o600) == nil {
-		_ = os.Rename(file, path) // the next run fetches it again
+		_ = os.Rename(file, c.path(section, key)) // the next run fetches it again
 	}
 }
 
 // newWorkFolder returns an empty folder, from which a rename reaches the rest of the cache.
 func (c *Cache) newWorkFolder() (string, error) {
+	if !c.exists() {
+		return "", errors.New("there is no cache folder")
+	}
 	c.prepare.Do(func() { c.prepareErr = c.makeFolders() })
 	if c.prepareErr != nil {
 		return "", c.prepareErr
@@ -117,9 +123,6 @@ func (c *Cache) newWorkFolder() (string, error) {
 }
 
 func (c *Cache) makeFolders() error {
-	if c.Dir == "" {
-		return errors.New("there is no cache folder")
-	}
 	for _, section := range []string{"blobs", "notes", "folders", "work"} {
 		if err := os.MkdirAll(filepath.Join(c.Dir, section), 0o700); err != nil {
 			return err
