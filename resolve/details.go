@@ -28,6 +28,8 @@ type Details struct {
 	NeededBy []Need `json:"neededBy,omitempty"`
 	// Original is the published image of which this one is a rebuild.
 	Original ref.Ref `json:"original,omitzero"`
+	// URL is the HTTP repository that a chart was made from, or the address of its archive. No registry has that chart.
+	URL string `json:"url,omitempty"`
 	// Size counts the bytes of its manifests and blobs.
 	Size      int64    `json:"size,omitempty"`
 	Platforms []string `json:"platforms,omitempty"`
@@ -80,6 +82,7 @@ func (d Details) Update(later Details) Details {
 		d.Kind = later.Kind
 	}
 	d.Original = cmp.Or(later.Original, d.Original)
+	d.URL = cmp.Or(later.URL, d.URL)
 	d.Size = cmp.Or(later.Size, d.Size)
 	d.Signatures = cmp.Or(later.Signatures, d.Signatures)
 	d.Saved = cmp.Or(later.Saved, d.Saved)

@@ -1,15 +1,10 @@
 package workflow
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
 	"io"
-	"net/http"
 	"path/filepath"
-	"sync"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/archive"
@@ -46,6 +41,8 @@ type Inputs struct {
 
 	// offline downloads no chart, not even for an ImageSetConfiguration.
 	offline bool
+	// copying needs the digest of every chart and artifact. verifying takes those that are relocated from the mirror.
+	copying, verifying bool
 }
 
 // Found is what the inputs hold. Faults in them are among its Problems.
@@ -55,6 +52,7 @@ type Found struct {
 	Config input.Config
 
 	imageSets *imageset.Reader
+	charts    *chart.Store
 }
 
 // Read scans the inputs. Without Fetch, it uses the network only for the charts that an ImageSetConfiguration names.
@@ -78,11 +76,11 @@ func (r *Runner) read(ctx context.Context, in Inputs, client *registry.Client) (
 	if err := options.ReadFor(in.Paths); err != nil {
 		return nil, err
 	}
-	charts, err := newChartReader(in, options.Charts, &chart.Store{Client: client, Connect: r.clientWithTLS})
+	charts, err := newChartReader(in, options.Charts, r.newChartStore(in, client))
 	if err != nil {
 		return nil, err
 	}
-	imageSets := &imageset.Reader{Named: in.Paths, Cluster: in.Render.Options, Charts: r.onlineStore(charts.Store)}
+	imageSets := &imageset.Reader{Named: in.Paths, Cluster: in.Render.Options, Charts: r.onlineStore(in, charts.Store)}
 	if in.offline {
 		imageSets.Charts = func() (*chart.Store, error) { return charts.Store, nil }
 	}
@@ -97,7 +95,7 @@ func (r *Runner) read(ctx context.Context, in Inputs, client *registry.Client) (
 	r.report(ReadingInputs{})
 	result := input.Load(ctx, options)
 	r.report(ReadInputs{result.PassedOver})
-	return &Found{Result: result, Config: options.Config, imageSets: imageSets}, ctx.Err()
+	return &Found{Result: result, Config: options.Config, imageSets: imageSets, charts: charts.Store}, ctx.Err()
 }
 
 // refuseArchives fails on an archive, which names no image. The working folder may hold volumes beside manifests.
@@ -117,11 +115,9 @@ func newChartReader(in Inputs, releases []input.Chart, store *chart.Store) (*hel
 	}
 	reader := &helm.Reader{Store: store, Flags: in.Render}
 	for _, path := range in.ChartCopies {
-		local, err := chart.Load(path)
-		if err != nil {
-			return nil, fmt.Errorf("reading the chart %s: %w", path, err)
+		if err := store.AddCopies(path); err != nil {
+			return nil, err
 		}
-		store.Copies = append(store.Copies, local)
 	}
 	for _, c := range releases {
 		options := render.Options{Namespace: c.Namespace, KubeVersion: c.KubeVersion}
@@ -130,30 +126,6 @@ func newChartReader(in Inputs, releases []input.Chart, store *chart.Store) (*hel
 		})
 	}
 	return reader, nil
-}
-
-// clientWithTLS returns a client for a chart repository that has TLS settings of its own.
-func (r *Runner) clientWithTLS(config *tls.Config) (*registry.Client, error) {
-	options := r.Network
-	transport, ok := cmp.Or(options.Transport, http.DefaultTransport).(*http.Transport)
-	if !ok {
-		return nil, errors.New("its TLS settings can be used only with a Transport of type *http.Transport")
-	}
-	transport = transport.Clone()
-	transport.TLSClientConfig = config
-	options.Transport = transport
-	return registry.New(options)
-}
-
-// onlineStore connects on first use, so that a job with no ImageSetConfiguration reads no logins.
-func (r *Runner) onlineStore(store *chart.Store) func() (*chart.Store, error) {
-	return sync.OnceValues(func() (*chart.Store, error) {
-		if store.Client != nil {
-			return store, nil
-		}
-		client, err := r.SourceClient()
-		return &chart.Store{Copies: store.Copies, Client: client, Connect: store.Connect}, err
-	})
 }
 
 // catalogRequests returns all that the job and its ImageSetConfigurations ask of catalogs.

@@ -77,7 +77,7 @@ func TestTLSSettingsOfAHelmRepository(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			store := &chart.Store{Client: client, Connect: runner.clientWithTLS}
+			store := runner.newChartStore(Inputs{}, client)
 			_, err = store.Get(t.Context(), chart.Source{Repository: server.URL, Name: "web"})
 			if (err == nil) != (test.failure == "") || err != nil && !strings.Contains(err.Error(), test.failure) {
 				t.Errorf("got %v, want %q", err, test.failure)

@@ -15,6 +15,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/input/helm"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
+	"github.com/pinmirror/pinmirror/internal/input/oci"
 	"github.com/pinmirror/pinmirror/internal/scan"
 )
 
@@ -116,9 +117,8 @@ func (r Release) notScanned(err error) scan.Batch {
 	}
 	site.SkipAs(scan.ChartUnavailable, "not scanned: its chart")
 	problem.Cause += ": " + err.Error()
-	if errors.Is(err, chart.ErrOffline) {
+	if errors.Is(err, oci.ErrOffline) {
 		problem.Cause = err.Error()
-		problem.Fix = "save it with 'helm pull'"
 	}
 	found.Problems = scan.Problems{problem.With(useCopy, advice.Skip.To("leave it out", r.Name))}
 	return found

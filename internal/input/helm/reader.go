@@ -16,6 +16,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
+	"github.com/pinmirror/pinmirror/internal/input/oci"
 	"github.com/pinmirror/pinmirror/internal/scan"
 )
 
@@ -138,7 +139,7 @@ func (r *Reader) ReadPath(ctx context.Context, scanner *scan.Scanner, path strin
 		return scan.Batch{}
 	case errors.Is(err, chart.ErrNotChart) && !claimed.named:
 		return scan.Failed(scan.ProblemOf(path, fmt.Errorf("the archive is skipped: %w", err), "").AsWarning())
-	case errors.Is(err, chart.ErrOffline):
+	case errors.Is(err, oci.ErrOffline):
 		return notScanned(path, err, "run 'helm dependency build'", advice.Chart.To("use a local copy", ""))
 	case err != nil:
 		return notScanned(path, err, "", advice.Exclude.To("leave the chart out", path))

@@ -22,6 +22,19 @@ type Chart struct {
 	subcharts []*Chart
 	// IgnoresValues is set if values.yaml does not count.
 	IgnoresValues bool
+
+	// Origin is set for a chart that was asked for in a repository.
+	Origin Origin
+	// Fetched are the dependencies that its charts folder lacks, and those of its file:// dependencies.
+	Fetched []Dependency
+}
+
+// Dependency is an entry of a chart's dependencies that comes from a repository.
+type Dependency struct {
+	Parent *Chart
+	// Index is its position in the parent's list.
+	Index  int
+	Origin Origin
 }
 
 // Name returns the name in Chart.yaml.

@@ -2,44 +2,77 @@ package chart
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"path"
-	"slices"
 	"strings"
 
-	"github.com/Masterminds/semver/v3"
 	"github.com/opencontainers/go-digest"
-	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 	"go.yaml.in/yaml/v4"
+	"golang.org/x/sync/errgroup"
 
-	"github.com/pinmirror/pinmirror/resolve/ref"
+	"github.com/pinmirror/pinmirror/internal/input/oci"
+	"github.com/pinmirror/pinmirror/resolve/registry"
 )
 
-// maxIndexBytes is several times the largest public repository's index.
-const maxIndexBytes = 256 << 20
+const (
+	// maxIndexBytes is several times the largest public repository's index.
+	maxIndexBytes      = 256 << 20
+	maxProvenanceBytes = 4 << 20
+)
 
-// chartLayers are the media types of a chart in an OCI manifest: today's, and that before Helm 3.7.
-var chartLayers = []string{"application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"}
+// fetch returns the artifact of a chart, wherever the chart is published.
+func (s *Store) fetch(ctx context.Context, wanted request) (oci.Artifact, error) {
+	if s.Artifacts.Client == nil {
+		return s.recall(wanted)
+	}
+	found, err := s.fetchOnline(ctx, wanted)
+	if err != nil {
+		source := s.Artifacts.Relocation.Source(wanted.repo)
+		return found, fmt.Errorf("%s: %w", path.Dir(source.String()), err)
+	}
+	return found, nil
+}
 
-func (s *Store) fetch(ctx context.Context, source Source) (*Chart, error) {
-	from, err := findRepository(source.Repository)
+func (s *Store) fetchOnline(ctx context.Context, wanted request) (oci.Artifact, error) {
+	switch {
+	case !wanted.from.isRegistry():
+		return s.convert(ctx, wanted, wanted.from, wanted.Name)
+	case s.Artifacts.Relocation.Source(wanted.repo) != wanted.repo:
+		return s.fetchRelocated(ctx, wanted)
+	}
+	return s.Artifacts.Resolve(ctx, wanted.repo, wanted.version)
+}
+
+// recall takes the name of an archive's chart from its manifest, since the archive's address does not give it.
+func (s *Store) recall(wanted request) (oci.Artifact, error) {
+	found, err := s.Artifacts.Recall(wanted.repo, wanted.version)
+	if err == nil && wanted.Name == "" {
+		found.Ref.Repo, err = wanted.from.parent().repoOf(nameOf(found))
+	}
+	return found, err
+}
+
+// convert downloads a chart from an HTTP repository or, if name is empty, from the address of its archive.
+func (s *Store) convert(ctx context.Context, wanted request, from repository, name string) (oci.Artifact, error) {
+	found, err := s.download(ctx, from, name, wanted.Version)
 	if err != nil {
-		return nil, err
+		return found, err
 	}
-	var tgz []byte
-	if from.address.Scheme == "oci" {
-		tgz, err = s.pull(ctx, from.address, source)
-	} else {
-		tgz, err = s.download(ctx, from, source)
+	found.URL = withoutSecrets(from.URL)
+	found.Ref.Repo = wanted.repo
+	s.Artifacts.Remember(wanted.version, found)
+	if wanted.Name == "" {
+		if found.Ref.Repo, err = from.parent().repoOf(nameOf(found)); err != nil {
+			return oci.Artifact{}, err
+		}
+		s.Artifacts.Remember(oci.Version{Tag: found.Ref.Tag}, found)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("%s%s: %w", from.address.Host, from.address.Path, err)
-	}
-	return LoadArchive(source.String(), bytes.NewReader(tgz))
+	s.noteAddress(found)
+	return found, nil
 }
 
 // index is the part of a repository's index.yaml that is needed.
@@ -50,10 +83,26 @@ type indexEntry struct {
 	URLs            []string `yaml:"urls"`
 }
 
-func (s *Store) download(ctx context.Context, from repository, source Source) ([]byte, error) {
+// versionsOf also knows a chart by the name that it has in a mirror.
+func (i *index) versionsOf(name string) []indexEntry {
+	if entries := i.Entries[name]; entries != nil {
+		return entries
+	}
+	for other, entries := range i.Entries {
+		if asPath(other) == name {
+			return entries
+		}
+	}
+	return nil
+}
+
+func (s *Store) download(ctx context.Context, from repository, name, version string) (oci.Artifact, error) {
 	client, err := s.clientFor(from)
 	if err != nil {
-		return nil, err
+		return oci.Artifact{}, err
+	}
+	if name == "" {
+		return s.downloadArchive(ctx, client, from.address, "")
 	}
 	indexURL := from.address.JoinPath("index.yaml")
 	listing, err := s.indexes.Do(indexURL.String(), func() (*index, error) {
@@ -65,65 +114,88 @@ func (s *Store) download(ctx context.Context, from repository, source Source) ([
 		return listing, err
 	})
 	if err != nil {
-		return nil, fmt.Errorf("reading index.yaml: %w", err)
+		return oci.Artifact{}, fmt.Errorf("reading index.yaml: %w", err)
 	}
-	entry, found := best(listing.Entries[source.Name], func(e indexEntry) string { return e.Version }, source.Version)
+	entry, found := best(listing.versionsOf(name), func(e indexEntry) string { return e.Version }, oci.VersionOf(version))
 	if !found || len(entry.URLs) == 0 {
-		return nil, errors.New("the repository has no such chart and version")
+		return oci.Artifact{}, errors.New("the repository has no such chart and version")
 	}
 	address, err := indexURL.Parse(entry.URLs[0])
 	if err != nil {
-		return nil, errors.New("index.yaml gives a malformed URL")
-	}
-	if address.Scheme == "oci" {
-		address.Path = address.Path[:max(0, strings.LastIndexByte(address.Path, '/'))]
-		return s.pull(ctx, address, Source{Name: source.Name, Version: entry.Version})
+		return oci.Artifact{}, errors.New("index.yaml gives a malformed URL")
 	}
 	if address.Scheme == from.address.Scheme && address.Host == from.address.Host {
 		address.User = from.address.User
 	}
-	tgz, err := client.Download(ctx, address, MaxBytes)
-	want := strings.TrimPrefix(entry.Digest, "sha256:")
-	if err == nil && want != "" && want != digest.FromBytes(tgz).Encoded() {
-		return nil, errors.New("the archive does not match the digest in index.yaml")
+	var artifact oci.Artifact
+	if address.Scheme == "oci" {
+		artifact, err = s.repack(ctx, repository{address: address}.parent(), name, entry.Version)
+	} else {
+		artifact, err = s.downloadArchive(ctx, client, address, strings.TrimPrefix(entry.Digest, "sha256:"))
 	}
-	return tgz, err
+	return artifact, err
 }
 
-func (s *Store) pull(ctx context.Context, repository *url.URL, source Source) ([]byte, error) {
-	name, err := ref.Parse(path.Join(repository.Host, repository.Path, source.Name))
+// repack follows an index that leads to a registry.
+func (s *Store) repack(ctx context.Context, from repository, name, version string) (oci.Artifact, error) {
+	repo, err := from.repoOf(name)
 	if err != nil {
-		return nil, err
+		return oci.Artifact{}, err
 	}
-	if name, err = s.withVersion(ctx, name.Repo, source.Version); err != nil {
-		return nil, err
-	}
-	manifest, err := s.Client.Manifest(ctx, name)
+	published, err := s.Artifacts.Resolve(ctx, repo, oci.Version{Tag: oci.TagOf(version)})
 	if err != nil {
-		return nil, err
+		return oci.Artifact{}, err
 	}
-	i := slices.IndexFunc(manifest.Blobs, func(blob v1.Descriptor) bool {
-		return slices.Contains(chartLayers, blob.MediaType)
+	tgz, err := s.layer(ctx, published, chartLayers...)
+	if err != nil {
+		return oci.Artifact{}, err
+	}
+	provenance, err := s.layer(ctx, published, provenanceType)
+	if err != nil {
+		return oci.Artifact{}, err
+	}
+	return s.pack(tgz, provenance)
+}
+
+// downloadArchive takes an archive from the cache if its checksum is given.
+func (s *Store) downloadArchive(
+	ctx context.Context, client *registry.Client, address *url.URL, checksum string,
+) (oci.Artifact, error) {
+	return s.packed.Do(address.String()+" "+checksum, func() (oci.Artifact, error) {
+		var provenance []byte
+		var downloads errgroup.Group
+		downloads.Go(func() (err error) {
+			provenance, err = downloadProvenance(ctx, client, *address)
+			return err
+		})
+		tgz, cached := s.Artifacts.Cache.Get(digest.NewDigestFromEncoded(digest.SHA256, checksum))
+		var err error
+		if !cached {
+			tgz, err = client.Download(ctx, address, MaxBytes)
+		}
+		switch provenanceErr := downloads.Wait(); {
+		case err != nil:
+			return oci.Artifact{}, err
+		case checksum != "" && checksum != digest.FromBytes(tgz).Encoded():
+			return oci.Artifact{}, errors.New("the archive does not match the digest in index.yaml")
+		case provenanceErr != nil:
+			return oci.Artifact{}, fmt.Errorf("reading the provenance file: %w", provenanceErr)
+		}
+		return s.pack(tgz, provenance)
 	})
-	if i < 0 {
-		return nil, fmt.Errorf("%s is not a Helm chart", name)
-	}
-	return s.Client.ReadBlob(ctx, name.Repo, manifest.Blobs[i], MaxBytes)
 }
 
-// withVersion returns the reference to a version. A tag cannot hold a +, so Helm writes _ for it.
-func (s *Store) withVersion(ctx context.Context, repo ref.Repo, version string) (ref.Ref, error) {
-	if d, err := digest.Parse(version); err == nil {
-		return repo.At(d), nil
+// downloadProvenance returns nil for an archive that has none. Servers say so with any refusal, or with a web page.
+func downloadProvenance(ctx context.Context, client *registry.Client, archive url.URL) ([]byte, error) {
+	archive.Path += provenanceSuffix
+	if archive.RawPath != "" {
+		archive.RawPath += provenanceSuffix
 	}
-	_, inexact := semver.StrictNewVersion(strings.TrimPrefix(version, "v"))
-	if _, notRange := semver.NewConstraint(cmp.Or(version, "*")); inexact == nil || notRange != nil {
-		return ref.Parse(repo.String() + ":" + strings.ReplaceAll(version, "+", "_"))
+	data, err := client.Download(ctx, &archive, maxProvenanceBytes)
+	refusal, answered := errors.AsType[*registry.Error](err)
+	refused := answered && refusal.Status < http.StatusInternalServerError && refusal.Status != http.StatusTooManyRequests
+	if refused || err == nil && !bytes.Contains(data, []byte("-----BEGIN PGP SIGNED MESSAGE-----")) {
+		return nil, nil
 	}
-	tags, err := s.Client.Tags(ctx, repo)
-	tag, found := best(tags, func(tag string) string { return strings.ReplaceAll(tag, "_", "+") }, version)
-	if err == nil && !found {
-		err = errors.New("the repository has no such version")
-	}
-	return repo.Tagged(tag), err
+	return data, err
 }

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,6 +17,7 @@ import (
 	"helm.sh/helm/v4/pkg/helmpath"
 
 	"github.com/pinmirror/pinmirror/internal/files/text"
+	"github.com/pinmirror/pinmirror/resolve/ref"
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
 
@@ -63,10 +66,65 @@ func findRepository(name string) (repository, error) {
 	return found, nil
 }
 
+func (r repository) isRegistry() bool { return r.address.Scheme == "oci" }
+
+// parent returns the repository that an archive lies in.
+func (r repository) parent() repository {
+	r.address = new(*r.address)
+	r.address.Path = path.Dir(r.address.Path)
+	return r
+}
+
+// repoOf returns the name of a chart in a lock. For an HTTP repository that is host/path/chart, as a registry allows it.
+func (r repository) repoOf(name string) (repo ref.Repo, err error) {
+	host := r.address.Host
+	below := path.Join("/", r.address.Path, name)[1:]
+	if !r.isRegistry() {
+		below = asPath(below)
+		if !ref.HasHost(host + "/") { // a name such as chartmuseum would be read as a path in Docker Hub
+			host += map[string]string{"http": ":80", "https": ":443"}[r.address.Scheme]
+		}
+	}
+	err = repo.UnmarshalText([]byte(host + "/" + below))
+	return repo, err
+}
+
+var (
+	pathComponent = regexp.MustCompile(`^[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*$`)
+	word          = regexp.MustCompile(`[a-z0-9]+`)
+)
+
+// asPath writes a URL's path in lower case, and joins the words of any part that a registry would refuse with dashes.
+func asPath(text string) string {
+	parts := strings.Split(strings.ToLower(text), "/")
+	for i, part := range parts {
+		if !pathComponent.MatchString(part) {
+			parts[i] = strings.Join(word.FindAllString(part, -1), "-")
+		}
+	}
+	return path.Join(parts...)
+}
+
+// withoutSecrets returns a URL with no login and no query, which may hold a token.
+func withoutSecrets(address string) string {
+	parsed, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	bare := url.URL{Scheme: parsed.Scheme, Host: parsed.Host, Path: parsed.Path, RawPath: parsed.RawPath}
+	return strings.TrimSuffix(bare.String(), "/")
+}
+
+// IsArchiveURL reports whether an address is that of a packaged chart on a web server.
+func IsArchiveURL(address string) bool {
+	address = withoutSecrets(address)
+	return strings.HasPrefix(address, "http") && (strings.HasSuffix(address, ".tgz") || strings.HasSuffix(address, ".tar.gz"))
+}
+
 // clientFor returns the client with a repository's TLS settings.
 func (s *Store) clientFor(r repository) (*registry.Client, error) {
 	if r.TLS == (tlsSettings{}) {
-		return s.Client, nil
+		return s.Artifacts.Client, nil
 	}
 	return s.clients.Do(r.TLS, func() (*registry.Client, error) {
 		config, err := r.TLS.load()

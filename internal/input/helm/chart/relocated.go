@@ -1,0 +1,139 @@
+package chart
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/pinmirror/pinmirror/internal/input/oci"
+	"github.com/pinmirror/pinmirror/resolve"
+	"github.com/pinmirror/pinmirror/resolve/ref"
+	"github.com/pinmirror/pinmirror/resolve/registry"
+)
+
+// fetchRelocated gets a chart that names a mirror from its source.
+// The name does not say whether that is a registry or an HTTP repository. If nothing else does, both are tried.
+func (s *Store) fetchRelocated(ctx context.Context, wanted request) (oci.Artifact, error) {
+	source := s.Artifacts.Relocation.Source(wanted.repo)
+	address := s.addressOf(wanted)
+	if found, ok := s.Artifacts.InMirror(ctx, wanted.repo, wanted.version); ok {
+		found.URL = address
+		return found, nil
+	}
+	if address != "" {
+		return s.convertFrom(ctx, wanted, address)
+	}
+	found, err := s.Artifacts.Resolve(ctx, wanted.repo, wanted.version)
+	_, isChart := findLayer(found, chartLayers...)
+	if isChart || err == nil && wanted.Selected != (oci.Version{}) || s.isInRegistry(source) {
+		return found, err
+	}
+	for _, scheme := range []string{"https://", "http://"} {
+		if converted, err := s.convertFrom(ctx, wanted, scheme+path.Dir(source.String())); err == nil {
+			return converted, nil
+		}
+	}
+	if err != nil {
+		err = fmt.Errorf("%w, and no chart repository at that address has it", err)
+	}
+	return found, err
+}
+
+func (s *Store) convertFrom(ctx context.Context, wanted request, address string) (oci.Artifact, error) {
+	from, name, err := repositoryAt(address, s.Artifacts.Relocation.Source(wanted.repo))
+	if err != nil {
+		return oci.Artifact{}, err
+	}
+	found, err := s.convert(ctx, wanted, from, name)
+	if err != nil {
+		return found, err
+	}
+	_, chosen := best([]string{oci.VersionOf(found.Ref.Tag)}, strings.Clone, oci.VersionOf(wanted.Version))
+	if d := wanted.version.Digest; d == found.Ref.Digest || d == "" && (chosen || name != "") {
+		return found, nil
+	}
+	return oci.Artifact{}, fmt.Errorf("%s has version %s: write the address of the archive that you want", address, found.Ref.Tag)
+}
+
+// repositoryAt returns the repository that a lock's URL names, and the chart's name there. That of an archive is empty.
+func repositoryAt(address string, repo ref.Repo) (from repository, name string, err error) {
+	from, err = findRepository(address)
+	if err == nil && from.isRegistry() {
+		err = errors.New("its url is not that of an http or https repository")
+	}
+	if IsArchiveURL(address) {
+		return from, "", err
+	}
+	return from, path.Base(repo.Path), err
+}
+
+// addressOf returns the HTTP repository that a chart comes from, or "" if it is not known to come from one.
+// For a relocated chart, the other charts of its repository tell as much as the chart itself.
+func (s *Store) addressOf(wanted request) (address string) {
+	if !wanted.from.isRegistry() {
+		return withoutSecrets(wanted.from.URL)
+	}
+	source := s.Artifacts.Relocation.Source(wanted.repo)
+	if source == wanted.repo {
+		return ""
+	}
+	lock := s.Artifacts.Relocation.Lock()
+	for _, image := range lock.Images {
+		url := lock.DetailsOf(image.Ref).URL
+		switch {
+		case url == "":
+		case image.Ref.ByTag() == source.Tagged(wanted.version.Tag):
+			return url
+		case image.Ref.Repo == source, !IsArchiveURL(url) && parentOf(image.Ref.Repo) == parentOf(source):
+			address = cmp.Or(address, url)
+		}
+	}
+	if address == "" && !s.isInRegistry(source) {
+		s.Artifacts.Cache.Recall(addressNote(source), &address)
+	}
+	return address
+}
+
+func (s *Store) isInRegistry(source ref.Repo) bool {
+	lock := s.Artifacts.Relocation.Lock()
+	for _, image := range lock.Images {
+		if details := lock.DetailsOf(image.Ref); image.Ref.Repo == source && details.Kind != "" && details.URL == "" {
+			return true
+		}
+	}
+	return false
+}
+
+// noteAddress lets a tree that is relocated with no lock be traced, even if a name has lost its upper-case letters.
+func (s *Store) noteAddress(converted oci.Artifact) {
+	s.Artifacts.Cache.Note(addressNote(s.Artifacts.Relocation.Source(converted.Ref.Repo)), converted.URL)
+}
+
+func addressNote(source ref.Repo) string { return "chart repository " + source.String() }
+
+func parentOf(repo ref.Repo) string { return path.Dir(repo.String()) }
+
+// Expect has a source make the artifact of a lock's entry again, from the URL that the lock records.
+func (s *Store) Expect(source *oci.Source, entry resolve.Image, url string) {
+	source.Expect(entry.Ref, func(ctx context.Context) error {
+		from, name, err := repositoryAt(url, entry.Ref.Repo)
+		if err != nil {
+			return err
+		}
+		found, err := s.download(ctx, from, name, entry.Ref.Tag)
+		if err != nil {
+			return fmt.Errorf("%s: %w", url, err)
+		}
+		if found.Ref.Digest != entry.Ref.Digest { // it may have been made of a local copy, which had no provenance file
+			tgz, _ := s.layer(ctx, found, LayerType)
+			found, _ = s.pack(tgz, nil) // it has been packed before
+		}
+		if found.Ref.Digest != entry.Ref.Digest {
+			return fmt.Errorf("%s now has another chart under this version: %w", url, registry.ErrNotFound)
+		}
+		return nil
+	})
+}
