@@ -102,7 +102,8 @@ func (s *Site) skipProblem() Problem {
 		return s.Problem(s.Skip.Why, "write it as [registry/]name[:tag] with the name in lower case").
 			With(advice.Skip.To("leave it out", s.Text))
 	}
-	return s.Problem(s.Skip.Why, "").With(advice.Image.To("add each image that it pulls", ""), s.acceptAdvice())
+	return s.Problem(s.Skip.Why, "").With(advice.Of(s.skipErr)...).
+		With(advice.Image.To("add each image that it pulls", ""), s.acceptAdvice())
 }
 
 // acceptAdvice is the last step for a site whose images the user has added in another way.

@@ -97,6 +97,8 @@ type Site struct {
 	Pinner Pinner
 	// Unpinnable says why no pin can be written here, and what to do instead.
 	Unpinnable error
+	// skipErr is the error that Skip describes, if there is one. It may carry advice.
+	skipErr error
 
 	// The small fields are together to save memory, since a catalog has very many sites.
 

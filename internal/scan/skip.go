@@ -60,6 +60,12 @@ func (s *Site) SkipAs(kind SkipKind, why string) {
 	s.Stale = ""
 }
 
+// SkipBecause says that an error kept the site's manifests from being read.
+func (s *Site) SkipBecause(err error) {
+	s.Skip = Unscanned(err.Error())
+	s.skipErr = err
+}
+
 // Unskip takes back a reason that other inputs have shown to be wrong.
 func (s *Site) Unskip() { s.Skip = Skip{} }
 

@@ -155,8 +155,8 @@ func (s sender) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (n *network) host(u *url.URL) (*host, error) {
-	if u.Scheme != "https" && (u.Scheme != "http" || !listed(n.options.PlainHTTP, u.Host)) {
-		return nil, plainHTTPError(u.Host, fmt.Errorf("%s://%s has no TLS", u.Scheme, u.Host))
+	if err := n.checkScheme(u); err != nil {
+		return nil, err
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
