@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/pinmirror/pinmirror/icsp"
 	"github.com/pinmirror/pinmirror/internal/content"
@@ -64,6 +65,8 @@ type Reference struct {
 	Text string
 	// Image is what it means. It is zero if Text is not a reference.
 	Image ref.Ref
+	// Kind is empty for an image. A chart or an artifact is fetched by a controller, and is not pinned.
+	Kind resolve.Kind
 	// Skipped says why the reference is neither pinned nor mirrored, if it is not.
 	Skipped string
 }
@@ -79,7 +82,9 @@ func Scan(ctx context.Context, in Inputs) ([]Reference, error) {
 	}
 	references := make([]Reference, len(found.Sites))
 	for i, site := range found.Sites {
-		references[i] = Reference{File: site.File, Line: site.Line, Text: site.Text, Image: site.Tracked(), Skipped: site.Skip.Why}
+		references[i] = Reference{
+			File: site.File, Line: site.Line, Text: site.Text, Image: site.Tracked(), Kind: site.Kind, Skipped: site.Skip.Why,
+		}
 	}
 	return references, publicError(append(found.Problems, found.Unknown()...).Err())
 }
@@ -100,7 +105,7 @@ type PinOptions struct {
 
 // Pinned is the result of [Pin].
 type Pinned struct {
-	// Images are all that the pinned inputs pull.
+	// Images are all that nodes pull for the pinned inputs. Charts and artifacts are not among them.
 	Images []resolve.Image
 	// Diff shows the changes, as a unified diff.
 	Diff string
@@ -120,7 +125,8 @@ func Pin(ctx context.Context, in Inputs, options PinOptions) (*Pinned, error) {
 	if err != nil {
 		return nil, publicError(err)
 	}
-	pinned := &Pinned{Images: content.Images(result.Items()), Diff: result.Diff(), Stdin: result.Stdin}
+	images := slices.DeleteFunc(result.Items(), func(item content.Item) bool { return item.Kind.IsFetched() })
+	pinned := &Pinned{Images: content.Images(images), Diff: result.Diff(), Stdin: result.Stdin}
 	for _, warning := range result.Problems.Warnings() {
 		pinned.Warnings = append(pinned.Warnings, publicProblem(warning))
 	}

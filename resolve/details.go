@@ -3,6 +3,7 @@ package resolve
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -21,6 +22,18 @@ const (
 	KindChart    Kind = "chart"
 	KindArtifact Kind = "artifact"
 )
+
+// IsFetched reports whether a controller fetches this kind itself. No node pulls it, so it gets no mirror rule.
+func (k Kind) IsFetched() bool { return k == KindChart || k == KindArtifact }
+
+// rank decides between two kinds of one digest. A bundle is also named as a plain image, in lists and in
+// its own relatedImages. An artifact may also be an image that a node pulls, and then needs its rule.
+func (k Kind) rank() int {
+	if i := slices.Index([]Kind{"", KindArtifact, KindChart, KindImage}, k); i >= 0 {
+		return i
+	}
+	return math.MaxInt
+}
 
 // Details are what a lock knows of an image beside its name. Any of them may be unknown.
 type Details struct {
@@ -77,8 +90,7 @@ func (d Details) Update(later Details) Details {
 	}
 	needs := slices.DeleteFunc(slices.Clone(d.NeededBy), func(need Need) bool { return files[need.File] })
 	d.NeededBy = SortNeeds(append(needs, later.NeededBy...))
-	// A bundle is also named as a plain image, in lists and in its own relatedImages.
-	if d.Kind == "" || later.Kind != "" && later.Kind != KindImage {
+	if later.Kind.rank() >= d.Kind.rank() {
 		d.Kind = later.Kind
 	}
 	d.Original = cmp.Or(later.Original, d.Original)
@@ -94,6 +106,11 @@ func (d Details) Update(later Details) Details {
 
 // DetailsOf returns what the lock knows of an image, under whichever tag.
 func (l *Lock) DetailsOf(image ref.Ref) Details { return l.details[image.ByDigest()] }
+
+// Pulled returns those of some images that nodes pull, as far as the lock knows.
+func (l *Lock) Pulled(images []Image) []Image {
+	return slices.DeleteFunc(slices.Clone(images), func(image Image) bool { return l.DetailsOf(image.Ref).Kind.IsFetched() })
+}
 
 // Describe adds to what the lock knows of an image, as [Details.Update] does.
 func (l *Lock) Describe(image ref.Ref, details Details) {

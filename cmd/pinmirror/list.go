@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pinmirror/pinmirror/internal/scan"
+	"github.com/pinmirror/pinmirror/resolve"
 )
 
 func newListCommand() *cobra.Command {
@@ -57,12 +58,13 @@ func newListCommand() *cobra.Command {
 }
 
 type listEntry struct {
-	File   string      `json:"file"`
-	Line   int         `json:"line"`
-	Image  string      `json:"image"`
-	Rule   string      `json:"rule"`
-	Status scan.Status `json:"status"`
-	Reason string      `json:"reason,omitempty"`
+	File   string       `json:"file"`
+	Line   int          `json:"line"`
+	Image  string       `json:"image"`
+	Kind   resolve.Kind `json:"kind,omitempty"`
+	Rule   string       `json:"rule"`
+	Status scan.Status  `json:"status"`
+	Reason string       `json:"reason,omitempty"`
 }
 
 // printSitesJSON writes an entry a line, so that a catalog's are never all in memory.
@@ -70,7 +72,8 @@ func printSitesJSON(out io.Writer, sites []*scan.Site) error {
 	buffer, separator := bufio.NewWriter(out), "\n"
 	fmt.Fprint(buffer, "[")
 	for _, site := range sites {
-		entry, err := formatJSON(listEntry{site.File, site.Line, site.Image(), site.Rule, site.Status(), site.Skip.Why}, "")
+		listed := listEntry{site.File, site.Line, site.Image(), site.Kind, site.Rule, site.Status(), site.Skip.Why}
+		entry, err := formatJSON(listed, "")
 		if err != nil {
 			return err
 		}
@@ -85,7 +88,7 @@ func printRefs(out io.Writer, sites []*scan.Site) error {
 	var images []string
 	for _, site := range sites {
 		switch {
-		case site.IsSkipped():
+		case site.IsSkipped(), site.Kind.IsFetched(): // a list is read as images that nodes pull
 		case site.Locked:
 			images = append(images, site.Ref.ByTag().String()+"\n")
 		default:

@@ -117,7 +117,7 @@ func (c *checker) checkPolicy() {
 }
 
 func (c *checker) checkSite(site *scan.Site) {
-	if site.IsSkipped() {
+	if site.IsSkipped() || site.Kind.IsFetched() { // no node pulls a chart or an artifact
 		return
 	}
 	switch {

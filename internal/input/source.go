@@ -110,8 +110,13 @@ func (s *source) readLock(data []byte) (found scan.Batch) {
 		}
 	}
 	for i, image := range lock.Images {
+		details := lock.DetailsOf(image.Ref)
+		if !details.Kind.IsFetched() {
+			details.Kind = ""
+		}
 		found.Sites = append(found.Sites, &scan.Site{
 			File: s.name, Line: lines[i], Rule: "lock", Text: image.Ref.String(), Ref: image.Ref,
+			Kind: details.Kind, URL: details.URL,
 			Certainty: scan.Sure, Form: scan.Unwritten, Locked: image.ByTag,
 		})
 	}

@@ -191,7 +191,7 @@ func TestCheckRefuses(t *testing.T) {
 		if want == "would both go to" {
 			source = ref.Repo{Host: "q.io", Path: "a-b"}
 		}
-		if err := Check(options, nil, source); err == nil || !strings.Contains(err.Error(), want) {
+		if err := Check(options, &resolve.Lock{}, source); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want an error with %q", err, want)
 		}
 	}

@@ -106,11 +106,13 @@ func (o Options) rules(formats []Format) icsp.Options {
 	return rules
 }
 
-// Check reports what would keep [Write] from writing rules for images, and for more
+// Check reports what would keep [Write] from writing rules for a lock's images, and for more
 // repositories whose digests are not known yet, so that it can be known before a long copy.
-func Check(options Options, images []resolve.Image, more ...ref.Repo) error {
-	pulled := slices.DeleteFunc(slices.Clone(images), func(image resolve.Image) bool { return !image.ByTag })
-	for _, image := range images {
+func Check(options Options, wanted *resolve.Lock, more ...ref.Repo) error {
+	pulled := slices.DeleteFunc(slices.Clone(wanted.Images), func(image resolve.Image) bool {
+		return !image.ByTag && !wanted.DetailsOf(image.Ref).Kind.IsFetched()
+	})
+	for _, image := range wanted.Pulled(wanted.Images) {
 		more = append(more, image.Ref.Repo)
 	}
 	// Rules do not depend on digests, and one image for each repository is quicker to plan.
@@ -122,6 +124,7 @@ func Check(options Options, images []resolve.Image, more ...ref.Repo) error {
 	if err != nil {
 		return err
 	}
+	f.describe(options, wanted)
 	if _, err := f.plan(options, pulled); err != nil {
 		return err
 	}
@@ -179,14 +182,14 @@ func (f *folder) plan(options Options, images []resolve.Image) (*Result, error) 
 	if err := cmp.Or(options.Mapping.Check(sources), options.Mapping.CheckTags(mirrored)); err != nil {
 		return nil, err
 	}
-	if err := f.planObjects(r, options, mirrored); err != nil {
+	if err := f.planObjects(r, options, f.lock.Pulled(mirrored)); err != nil {
 		return nil, err
 	}
-	if err := planOtherFormats(r, options, mirrored); err != nil {
+	if err := planOtherFormats(r, options, f.lock.Pulled(mirrored)); err != nil {
 		return nil, err
 	}
 	r.ByTag = []ref.Ref{}
-	for _, image := range images {
+	for _, image := range f.lock.Pulled(images) {
 		if image.ByTag {
 			r.ByTag = append(r.ByTag, image.Ref.ByTag())
 		}
@@ -222,7 +225,10 @@ func (f *folder) record(options Options, images []resolve.Image) []resolve.Image
 		f.lock.Images = slices.DeleteFunc(f.lock.Images, func(old resolve.Image) bool { return again[old.Ref] })
 	}
 	f.lock.Add(images...)
-	f.copies.add(options.Mapping, images)
+	// No registry has a chart that was made from an HTTP repository, so oc cannot copy it.
+	f.copies.add(options.Mapping, slices.DeleteFunc(slices.Clone(images), func(image resolve.Image) bool {
+		return f.lock.DetailsOf(image.Ref).URL != ""
+	}))
 	elsewhere := f.copies.elsewhere(options.Mapping)
 	return slices.DeleteFunc(slices.Clone(f.lock.Images), func(image resolve.Image) bool {
 		_, absent := elsewhere[image.Ref.Repo]

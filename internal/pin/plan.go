@@ -34,6 +34,7 @@ func (p *Plan) Items() []content.Item {
 		if image, known := p.resolution.imageOf(site, rewritten[site]); known {
 			item := content.New(image, cmp.Or(site.Kind, resolve.KindImage), resolve.Need{File: site.File, Line: site.Line})
 			item.TagAllowed = site.TagAllowed
+			item.URL = site.URL
 			items = append(items, item)
 		}
 	}
@@ -61,7 +62,13 @@ func (p *Plan) ImageOf(pin scan.Pin) ref.Ref { return cmp.Or(p.relatedUpdates[pi
 
 // WriteLock records the plan's images in a lock, and writes it.
 func (p *Plan) WriteLock(name string, lock *resolve.Lock) error {
-	lock.Record(content.Images(p.Items())...)
+	items := p.Items()
+	lock.Record(content.Images(items)...)
+	for image, details := range content.ByDigest(items) {
+		if details.Kind.IsFetched() {
+			lock.Describe(image, resolve.Details{Kind: details.Kind, URL: details.URL})
+		}
+	}
 	data, err := lock.Marshal()
 	if err != nil {
 		return err

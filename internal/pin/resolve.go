@@ -120,8 +120,9 @@ func (r *resolution) warn(site *scan.Site, cause string) {
 	r.problems = append(r.problems, site.Problem(cause, "").AsWarning())
 }
 
+// needsDigest is false for a chart or an artifact, whose reader has looked it up.
 func (r *resolution) needsDigest(site *scan.Site) bool {
-	return !site.IsSkipped() && !site.Ref.Pinned() || r.options.Update && isMovable(site)
+	return !site.IsSkipped() && !site.Ref.Pinned() && !site.Kind.IsFetched() || r.options.Update && isMovable(site)
 }
 
 func (r *resolution) rechecks(site *scan.Site) bool {
@@ -131,7 +132,7 @@ func (r *resolution) rechecks(site *scan.Site) bool {
 }
 
 func hasTaggedPin(site *scan.Site) bool {
-	return site.Status() == scan.Pinned && site.Tracked().Tag != ""
+	return site.Status() == scan.Pinned && site.Tracked().Tag != "" && !site.Kind.IsFetched()
 }
 
 // isMovable reports whether a site has a pin that can be rewritten, and whose tag is known.

@@ -83,6 +83,8 @@ type Site struct {
 	Ref ref.Ref
 	// Kind is empty for an image.
 	Kind resolve.Kind
+	// URL is the HTTP repository of a chart that no registry has.
+	URL string
 	// CommentTag is the tag that a pin's comment records.
 	CommentTag string
 	// Stale is a digest that was left beside a tag that has been changed since. Ref has the new tag and no digest.
@@ -129,13 +131,16 @@ func (s *Site) Status() Status {
 // Image returns the reference in full, or as it is written if the site is skipped.
 func (s *Site) Image() string {
 	switch {
-	case s.IsSkipped() || s.Ref == ref.Ref{}:
+	case s.IsSkipped() || s.Ref == ref.Ref{} || s.HasRange():
 		return s.Text
 	case s.Ref.Pinned():
 		return s.Ref.String()
 	}
 	return s.Ref.ByTag().String()
 }
+
+// HasRange reports whether the site is a chart or an artifact whose range of versions has not been looked up.
+func (s *Site) HasRange() bool { return s.Kind != "" && s.Ref.Tag == "" && !s.Ref.Pinned() }
 
 // Tracked returns Ref with the tag that a pin's comment records, if it has none of its own.
 func (s *Site) Tracked() ref.Ref {

@@ -77,12 +77,12 @@ func isTemplateAction(n *document.Node) bool {
 
 func (w *walker) mapping(in scope, at fieldPath, n *document.Node) {
 	if kind, group, ok := objectKind(n); ok {
+		if w.Claims != nil && in.depth == 0 && isReferent(kind, group) {
+			w.found.Referents = append(w.found.Referents, n)
+		}
 		if w.Claims != nil && in.depth == 0 && w.Claims(n) {
 			w.found.Claimed = append(w.found.Claimed, n)
 			return
-		}
-		if w.Claims != nil && in.depth == 0 && isReferent(kind, group) {
-			w.found.Referents = append(w.found.Referents, n)
 		}
 		in = w.enter(in, n, kind, group)
 		at = at[len(at):]

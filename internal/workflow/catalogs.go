@@ -50,7 +50,7 @@ func (r *Runner) newCatalogSource(client *registry.Client, found *Found, operato
 		upgradeFrom: operators.UpgradeFrom,
 	}
 	s.job = &catalog.Job{
-		Store:     layers.NewStore(client),
+		Store:     layers.NewStore(found.withCharts(client)),
 		Scanner:   found.Scanner,
 		Skip:      found.Config.Exceptions,
 		Tags:      &tagsOnce{source: client},

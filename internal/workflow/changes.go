@@ -98,7 +98,7 @@ func headOf(c resolve.Catalog, channel resolve.Channel) string {
 func newRepositories(before, now *resolve.Lock) (byDigest, byTag int) {
 	pulled, pulledByTag := map[ref.Repo]bool{}, map[ref.Repo]bool{}
 	add := func(lock *resolve.Lock) {
-		for _, image := range lock.Images {
+		for _, image := range lock.Pulled(lock.Images) {
 			pulled[image.Ref.Repo] = true
 			if image.ByTag {
 				pulledByTag[image.Ref.Repo] = true

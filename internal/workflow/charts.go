@@ -9,6 +9,7 @@ import (
 
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/oci"
+	"github.com/pinmirror/pinmirror/mirror"
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
 
@@ -45,4 +46,15 @@ func (r *Runner) onlineStore(in Inputs, store *chart.Store) func() (*chart.Store
 		online.Copies = store.Copies
 		return online, err
 	})
+}
+
+// withCharts returns a source that also has the charts that no registry has: those that were read, and those of locks.
+func (f *Found) withCharts(client *registry.Client) mirror.Source {
+	source := f.charts.Artifacts.Over(client)
+	for _, site := range f.Sites {
+		if site.URL != "" && site.Ref.Pinned() {
+			f.charts.Expect(source, site.Ref, site.URL)
+		}
+	}
+	return source
 }

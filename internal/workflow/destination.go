@@ -136,12 +136,12 @@ func (d *destination) sameLayout() []*record.Record {
 }
 
 // check finds what would keep rules from being written for images, before they are copied.
-func (d *destination) check(images []resolve.Image, more ...ref.Repo) error {
-	all := slices.Clone(images)
+func (d *destination) check(wanted *resolve.Lock, more ...ref.Repo) error {
+	all := slices.Clone(wanted.Images)
 	for _, other := range d.sameLayout() {
 		if other != d.record || !d.Prune {
 			all = append(all, other.Lock().Images...)
 		}
 	}
-	return cmp.Or(d.Mapping.CheckTags(all), outdir.Check(d.Options, images, more...))
+	return cmp.Or(d.Mapping.CheckTags(all), outdir.Check(d.Options, wanted, more...))
 }

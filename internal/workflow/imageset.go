@@ -72,6 +72,7 @@ func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pi
 	if err != nil {
 		return nil, err
 	}
+	selection.Inputs.copying = true
 	found, err := r.read(ctx, selection.Inputs, client)
 	if err != nil {
 		return nil, err
@@ -189,8 +190,8 @@ func (s *imageSet) writePins(ctx context.Context, dryRun bool) {
 	}
 	s.inputsFailed = errors.Join(s.inputsFailed, err)
 	// These tags were to be pinned. A rule for them would drain every node, and then stay.
-	for i := range s.items {
-		s.items[i].ByTag = false
+	for i, item := range s.items {
+		s.items[i].ByTag = item.ByTag && item.Kind.IsFetched()
 	}
 }
 

@@ -78,7 +78,7 @@ func (r *Runner) prepareRules(
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := d.check(set.images(), set.catalogRepos()...); err != nil {
+	if err := d.check(set.complete(&resolve.Lock{}, set.images()), set.catalogRepos()...); err != nil {
 		set.close()
 		return nil, nil, errors.Join(set.err(), err)
 	}

@@ -109,6 +109,10 @@ func (r *Runner) readKeep(ctx context.Context, in Inputs) (prune.Set, error) {
 			problem := site.Problem("the images of this chart are not known", "")
 			problems = append(problems, problem.With(advice.Chart.To("give a local copy", "")))
 		}
+		if site.HasRange() && !site.IsSkipped() {
+			problems = append(problems, site.Problem("it is not known which version its range stands for", "").
+				With(advice.Keep.To("protect it by the lock that has it, in place of this file", "")))
+		}
 	}
 	if err := r.Failures(problems); err != nil {
 		return prune.Set{}, errors.Join(err, errors.New("nothing is deleted, because not all images to keep are known"))

@@ -23,6 +23,7 @@ type VerifyJob struct {
 // Verify returns no result if the job could not start.
 func (r *Runner) Verify(ctx context.Context, job VerifyJob) (*Result, error) {
 	job.Out.DryRun = true
+	job.Inputs.verifying = true
 	d, set, err := r.prepare(ctx, job.Selection, pin.Options{ResolveOnly: true, Recheck: pin.TrustTags}, job.Out, true)
 	if err != nil {
 		return nil, err

@@ -36,6 +36,7 @@ type Env struct {
 	Inputs  Index
 
 	rendered memo.Map[renderedObject, *document.Node]
+	sources  sources
 }
 
 type renderedObject struct{ origin, text string }
@@ -68,7 +69,7 @@ func (e *Env) ReadOnce(object *document.Node, read func() scan.Batch) scan.Batch
 	}
 	found := read()
 	for _, site := range found.Sites {
-		if _, inChartFiles := site.Pinner.(*helm.Release); !inChartFiles {
+		if _, inChartFiles := site.Pinner.(*helm.Release); !inChartFiles && !site.Kind.IsFetched() {
 			site.MarkUnpinnable("its " + object.Get("kind").Text() +
 				" is rendered by a chart; add the digest to the values that the chart gives it")
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
+	"github.com/pinmirror/pinmirror/internal/input/fetched"
 	"github.com/pinmirror/pinmirror/internal/input/helm"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
@@ -32,6 +33,8 @@ type Release struct {
 	Version, VersionField string
 	// Options need not have the cluster's settings, or the place.
 	Options render.Options
+	// Use is the site of its chart. It is nil if another object has that, or the chart is in no chart repository.
+	Use *fetched.Use
 	// ScanValues returns the references in the object's own values. It is called if the chart cannot be rendered.
 	ScanValues func() scan.Batch
 }
@@ -52,8 +55,19 @@ func NoLocalCopy(why string) error {
 // SecretNotRead is the reason why values in a Secret are not scanned.
 const SecretNotRead = "the chart is rendered without these values, since no Secret is read"
 
-// Scan renders a release and returns its images. err is the error of decoding it, if there was one.
+// Scan renders a release and returns its images and its charts. err is the error of decoding it, if there was one.
 func (e *Env) Scan(ctx context.Context, scanner *scan.Scanner, r Release, err error) scan.Batch {
+	found := e.scanImages(ctx, scanner, r, err)
+	if r.Chart != nil {
+		found.Add(fetched.Dependencies(r.Chart, fetched.PlaceOf(r.At)))
+	}
+	if r.Chart != nil && r.Use != nil {
+		found.Add(r.Use.Sites())
+	}
+	return found
+}
+
+func (e *Env) scanImages(ctx context.Context, scanner *scan.Scanner, r Release, err error) scan.Batch {
 	if err != nil {
 		found := r.notScanned(err)
 		found.Add(r.ScanValues())

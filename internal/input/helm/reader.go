@@ -14,6 +14,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/concurrent/memo"
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
+	"github.com/pinmirror/pinmirror/internal/input/fetched"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
 	"github.com/pinmirror/pinmirror/internal/input/oci"
@@ -171,6 +172,7 @@ func (r *Reader) scanReleases(ctx context.Context, scanner *scan.Scanner, c *cha
 		}
 		found.Add(Scan(ctx, scanner, c, options))
 	}
+	found.Add(fetched.Dependencies(c, scan.Place{File: c.Path}))
 	found.Problems = append(found.Problems, r.unusedValues(c)...)
 	return found
 }

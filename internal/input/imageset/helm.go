@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/pinmirror/pinmirror/internal/document"
+	"github.com/pinmirror/pinmirror/internal/input/fetched"
 	"github.com/pinmirror/pinmirror/internal/input/helm"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/scan"
@@ -36,7 +37,7 @@ func (c *config) charts(mirror *document.Node) (charts []wantedChart) {
 	return charts
 }
 
-// scanChart returns the images of a chart with its own values. As in oc-mirror, the chart is not edited.
+// scanChart returns a chart, and its images with its own values. As in oc-mirror, the chart is not edited.
 func (r *Reader) scanChart(ctx context.Context, scanner *scan.Scanner, wanted wantedChart) scan.Batch {
 	options := r.Cluster
 	options.File = wanted.at.File().Name
@@ -46,6 +47,9 @@ func (r *Reader) scanChart(ctx context.Context, scanner *scan.Scanner, wanted wa
 		return scan.Failed(scan.Problem{File: options.File, Line: options.Line, Cause: err.Error(), Err: err})
 	}
 	found := helm.Scan(ctx, scanner, loaded, options)
+	at := fetched.PlaceOf(wanted.at)
+	found.Add(fetched.Dependencies(loaded, at))
+	found.Add(fetched.Use{At: at, By: "ImageSetConfiguration", Origin: loaded.Origin}.Sites())
 	for _, site := range found.Sites {
 		site.MarkUnwritten()
 	}

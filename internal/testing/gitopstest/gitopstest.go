@@ -55,7 +55,7 @@ func (c Case) check(t *testing.T, found scan.Found) {
 	for _, site := range found.Sites {
 		if site.IsUnread() {
 			got = append(got, "unread "+site.Text)
-		} else if !site.IsSkipped() {
+		} else if !site.IsSkipped() && !site.Kind.IsFetched() {
 			got = append(got, site.Image())
 		}
 	}

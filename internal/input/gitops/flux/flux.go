@@ -4,6 +4,7 @@ package flux
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/input/gitops"
@@ -11,29 +12,38 @@ import (
 )
 
 const (
-	helmRelease   = "HelmRelease.helm.toolkit.fluxcd.io"
-	kustomization = "Kustomization.kustomize.toolkit.fluxcd.io"
+	helmRelease    = "HelmRelease.helm.toolkit.fluxcd.io"
+	kustomization  = "Kustomization.kustomize.toolkit.fluxcd.io"
+	helmChart      = "HelmChart.source.toolkit.fluxcd.io"
+	helmRepository = "HelmRepository.source.toolkit.fluxcd.io"
+	ociRepository  = "OCIRepository.source.toolkit.fluxcd.io"
 )
 
-// Reader reads HelmReleases and Kustomizations.
+// Reader reads HelmReleases and Kustomizations, and the sources of their charts and artifacts.
 type Reader struct{ *gitops.Env }
 
 // object is one of them while it is read.
 type object struct{ *gitops.Object }
 
-// ClaimsObject reports whether an object is a HelmRelease or a Kustomization.
+// ClaimsObject reports whether an object is one of those.
 func (Reader) ClaimsObject(node *document.Node) bool {
-	kind := gitops.TypeOf(node)
-	return kind == helmRelease || kind == kustomization
+	return slices.Contains([]string{helmRelease, kustomization, helmChart, helmRepository, ociRepository}, gitops.TypeOf(node))
 }
 
 // ReadObject returns the images that an object stands for.
 func (r Reader) ReadObject(ctx context.Context, scanner *scan.Scanner, node *document.Node) scan.Batch {
 	return r.ReadOnce(node, func() scan.Batch {
 		o := object{r.Open(node)}
-		if gitops.TypeOf(node) == helmRelease {
+		switch gitops.TypeOf(node) {
+		case helmRelease:
 			o.readHelmRelease(ctx, scanner)
-		} else {
+		case helmChart:
+			o.readHelmChart(ctx)
+		case helmRepository:
+			o.AddSource(node)
+		case ociRepository:
+			o.readOCIRepository(ctx)
+		default:
 			o.readKustomization(scanner)
 		}
 		return o.Found

@@ -3,11 +3,11 @@ package flux
 import (
 	"cmp"
 	"context"
-	"path"
 	"slices"
 	"strings"
 
 	"github.com/pinmirror/pinmirror/internal/document"
+	"github.com/pinmirror/pinmirror/internal/input/fetched"
 	"github.com/pinmirror/pinmirror/internal/input/gitops"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
@@ -20,6 +20,10 @@ func (o object) readHelmRelease(ctx context.Context, scanner *scan.Scanner) {
 		template = o.follow(reference).Get("spec")
 	}
 	c, from, err := o.loadChart(ctx, template)
+	var use *fetched.Use
+	if c != nil {
+		use = o.useOf(c.Origin)
+	}
 	var options render.Options
 	if err == nil {
 		options, err = o.options(c, template)
@@ -29,10 +33,22 @@ func (o object) readHelmRelease(ctx context.Context, scanner *scan.Scanner) {
 	}
 	o.Found.Add(o.Scan(ctx, scanner, gitops.Release{
 		At: o.Place(), Kind: "HelmRelease", Name: cmp.Or(from.Name, o.Name()),
-		Chart: c, Version: from.Version, VersionField: "the version", Options: options,
+		Chart: c, Version: from.Version, VersionField: "the version", Options: options, Use: use,
 		ScanValues: func() scan.Batch { return o.scanValues(scanner) },
 	}, err))
 	o.scanPostRenderers(scanner, options.Renames)
+}
+
+// useOf returns nil for a chart that is in Git, or whose site is that of an OCIRepository or a HelmChart.
+func (o object) useOf(origin chart.Origin) *fetched.Use {
+	reference := cmp.Or(o.Spec("chart", "spec", "sourceRef"), o.Spec("chartRef"))
+	switch source := o.follow(reference); {
+	case source == nil:
+		return &fetched.Use{At: fetched.PlaceOf(o.Place()), Origin: chart.Origin{ToCopy: origin.ToCopy}}
+	case gitops.TypeOf(source) == helmRepository:
+		return new(o.chartUse(source, origin, "chart", "spec"))
+	}
+	return nil
 }
 
 // loadChart returns the release's chart, and the name and version by which it is asked for.
@@ -51,12 +67,9 @@ func (o object) loadChart(ctx context.Context, template *document.Node) (*chart.
 	switch reference.Get("kind").Text() {
 	case "HelmRepository":
 	case "OCIRepository":
-		address := cmp.Or(strings.TrimSuffix(from.Repository, "/"), reference.Get("name").Text())
-		from.Repository, from.Name = path.Split(address)
-		wanted := source.Get("ref")
-		from.Version = cmp.Or(wanted.Get("digest").Text(), wanted.Get("semver").Text(), wanted.Get("tag").Text())
+		from = chart.Source{Name: reference.Get("name").Text()}
 		if source != nil {
-			from.Version = cmp.Or(from.Version, "latest")
+			from = artifactOf(source)
 		}
 	default:
 		folder := o.gitOrNamed(reference).Chart(from.Name, o.Charts.Copies)

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/pinmirror/pinmirror/internal/document"
+	"github.com/pinmirror/pinmirror/internal/input/fetched"
 	"github.com/pinmirror/pinmirror/internal/input/gitops"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
@@ -50,7 +51,9 @@ func (o object) read(ctx context.Context, scanner *scan.Scanner) scan.Batch {
 	o.Found.Add(o.Scan(ctx, scanner, release, err))
 	if err == nil && release.Options.Pins.Reread == nil {
 		for _, site := range o.Found.Sites {
-			site.MarkUnpinnable(`its HelmChart has no values to take a pin; add valuesContent: "{}"`)
+			if !site.Kind.IsFetched() {
+				site.MarkUnpinnable(`its HelmChart has no values to take a pin; add valuesContent: "{}"`)
+			}
 		}
 	}
 	return o.Found
@@ -71,12 +74,44 @@ func (o object) loadChart(ctx context.Context, release *gitops.Release) error {
 	release.Name = from.Name
 	release.Version = from.Version
 	release.VersionField = "the version"
+	if from.Name == "" {
+		release.Name = from.String()
+		release.VersionField = ""
+	}
 	if from.Repository == "" && o.Charts.Copy(from) == nil {
 		return gitops.NoLocalCopy("it names no repository")
 	}
 	var err error
-	release.Chart, err = o.Charts.Get(ctx, from)
+	if release.Chart, err = o.Charts.Get(ctx, from); err == nil && !strings.Contains(o.Spec("chart").Text(), apiServer) {
+		release.Use = new(o.use(release.Chart))
+	}
 	return err
+}
+
+// apiServer stands for the cluster's own address, at which k3s serves the charts that lie on its disk.
+const apiServer = "%{KUBERNETES_API}%"
+
+// use returns the site of the chart. The job adds repo with helm repo add, which takes no registry.
+// So a relocated object has the whole address in chart.
+func (o object) use(c *chart.Chart) fetched.Use {
+	name := o.WrittenSpec("chart")
+	fields := []*document.Node{name}
+	repo := o.WrittenSpec("repo")
+	if repo.Text() != "" {
+		fields = append(fields, repo)
+	}
+	move := func(m *fetched.Move) error {
+		if chart.IsArchiveURL(name.Text()) {
+			m.Put(o.Inputs.Holder(o.Node, "spec", "chart").Get("spec"), "version", c.Version())
+		}
+		m.Set(name, "oci://"+m.To.String())
+		m.Set(repo, "")
+		m.WarnOfSettings(func(key string) *document.Node { return o.WrittenSpec(key) },
+			"authSecret", "dockerRegistrySecret", "repoCA", "repoCAConfigMap")
+		return nil
+	}
+	pinner := &fetched.Rewrite{Fields: func() []*document.Node { return fields }, Move: move}
+	return fetched.Use{At: o.PlaceOf(name), By: "HelmChart", Origin: c.Origin, Pinner: pinner}
 }
 
 // source returns the chart that the object names.
@@ -87,7 +122,9 @@ func (o object) source() chart.Source {
 	switch {
 	case strings.HasPrefix(from.Name, "oci://"):
 		from.Repository, from.Name = path.Split(from.Name)
-	case from.Repository == "": // an archive's address, or a name in a repository that the cluster knows
+	case chart.IsArchiveURL(from.Name):
+		return chart.Source{Repository: from.Name}
+	case from.Repository == "": // an archive in the cluster, or a name in a repository that the cluster knows
 		from.Name = path.Base(from.Name)
 		for _, c := range o.Charts.Copies {
 			if from.Name == c.Name()+"-"+c.Version()+".tgz" {

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/pinmirror/pinmirror/internal/input/oci"
-	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
@@ -117,21 +116,21 @@ func addressNote(source ref.Repo) string { return "chart repository " + source.S
 func parentOf(repo ref.Repo) string { return path.Dir(repo.String()) }
 
 // Expect has a source make the artifact of a lock's entry again, from the URL that the lock records.
-func (s *Store) Expect(source *oci.Source, entry resolve.Image, url string) {
-	source.Expect(entry.Ref, func(ctx context.Context) error {
-		from, name, err := repositoryAt(url, entry.Ref.Repo)
+func (s *Store) Expect(source *oci.Source, entry ref.Ref, url string) {
+	source.Expect(entry, func(ctx context.Context) error {
+		from, name, err := repositoryAt(url, entry.Repo)
 		if err != nil {
 			return err
 		}
-		found, err := s.download(ctx, from, name, entry.Ref.Tag)
+		found, err := s.download(ctx, from, name, entry.Tag)
 		if err != nil {
 			return fmt.Errorf("%s: %w", url, err)
 		}
-		if found.Ref.Digest != entry.Ref.Digest { // it may have been made of a local copy, which had no provenance file
+		if found.Ref.Digest != entry.Digest { // it may have been made of a local copy, which had no provenance file
 			tgz, _ := s.layer(ctx, found, LayerType)
 			found, _ = s.pack(tgz, nil) // it has been packed before
 		}
-		if found.Ref.Digest != entry.Ref.Digest {
+		if found.Ref.Digest != entry.Digest {
 			return fmt.Errorf("%s now has another chart under this version: %w", url, registry.ErrNotFound)
 		}
 		return nil
