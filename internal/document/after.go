@@ -12,6 +12,9 @@ type editedFile struct {
 // is parsed once, however many mappings ask. It fails for one that is held in a string.
 func (n *Node) After(edited []byte) (*Node, error) {
 	n = n.Resolved()
+	if n.filled != nil {
+		return n.filled.after(edited)
+	}
 	if n.file.host != nil || len(edited) == 0 {
 		return nil, n.errorf("this is held in a string, so it cannot be read again")
 	}

@@ -66,12 +66,16 @@ type rewrite struct {
 
 func (e *fileEdits) apply() (*rewrite, error) {
 	r := &rewrite{fileEdits: e, want: map[place]string{}}
-	for host, inner := range e.embedded {
+	for _, inner := range e.embedded {
 		done, err := inner.apply()
 		if err != nil {
 			return nil, err
 		}
-		e.at(host).splices = append(e.at(host).splices, done.splices...)
+		for _, s := range done.splices {
+			if err := e.add(Edit{node: inner.file.host, replace: &s}); err != nil {
+				return nil, err
+			}
+		}
 		r.expanded = append(r.expanded, done.expanded...)
 	}
 	empty := true

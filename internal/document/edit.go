@@ -90,11 +90,17 @@ type change struct {
 type fileEdits struct {
 	file     *File
 	changes  map[place]*change
-	embedded map[place]*fileEdits
+	embedded map[hostKey]*fileEdits
+}
+
+// hostKey tells apart the results of a [Template], which lie at one place.
+type hostKey struct {
+	place
+	filled *filling
 }
 
 func newFileEdits(f *File) *fileEdits {
-	return &fileEdits{file: f, changes: map[place]*change{}, embedded: map[place]*fileEdits{}}
+	return &fileEdits{file: f, changes: map[place]*change{}, embedded: map[hostKey]*fileEdits{}}
 }
 
 // within returns the edits of f, which is e's own file or is embedded in it.
@@ -103,10 +109,11 @@ func (e *fileEdits) within(f *File) *fileEdits {
 		return e
 	}
 	outer := e.within(f.host.file)
-	if outer.embedded[f.host.place()] == nil {
-		outer.embedded[f.host.place()] = newFileEdits(f)
+	key := hostKey{f.host.place(), f.host.filled}
+	if outer.embedded[key] == nil {
+		outer.embedded[key] = newFileEdits(f)
 	}
-	return outer.embedded[f.host.place()]
+	return outer.embedded[key]
 }
 
 func (e *fileEdits) at(p place) *change {
@@ -123,8 +130,15 @@ func (e *fileEdits) add(edit Edit) error {
 		return e.put(n, edit.path, edit.value)
 	case !n.Is(Scalar):
 		return n.errorf("this is not a single value, so it cannot be set")
+	case edit.comment != nil && n.filled != nil:
 	case edit.comment != nil:
 		e.at(n.place()).comment = edit.comment
+	case n.filled != nil:
+		routed, err := n.filled.route(*edit.replace)
+		if err != nil {
+			return err
+		}
+		return e.add(routed)
 	default:
 		c := e.at(n.place())
 		c.splices = append(c.splices, *edit.replace)
@@ -138,10 +152,12 @@ func (e *fileEdits) put(n *Node, path []string, value *Node) error {
 	}
 	switch {
 	case len(path) == 0 && value.Kind == Scalar:
-		if value.comment != "" {
+		if value.comment != "" && n.filled == nil {
 			e.at(n.place()).comment = &value.comment
 		}
 		return e.add(Set(n, value.Value))
+	case n.filled != nil && !n.filled.isWritten:
+		return n.filled.refusal()
 	case len(path) == 0 && value.Kind == Sequence:
 		if n.Kind != Sequence && (n.Kind != Scalar || !n.IsNull()) {
 			return n.errorf("an item cannot be added here, since this is not a list of its own")

@@ -56,7 +56,8 @@ type Node struct {
 	anchor  string // the name that it is given or, for an alias, refers to
 	target  *Node  // of an alias
 	file    *File
-	comment string // of a node that is yet to be written
+	comment string   // of a node that is yet to be written
+	filled  *filling // of a node that a [Template] gives
 }
 
 // File returns the file that n lies in: the outermost one, if n is embedded in a string.
@@ -77,6 +78,9 @@ func (n *Node) Line() int { return n.file.line(n.start) }
 func (n *Node) LineAt(index int) int {
 	if n.Kind != Scalar {
 		return n.Line()
+	}
+	if n.filled != nil {
+		return n.filled.lineAt(index)
 	}
 	return n.file.line(n.align().near(index))
 }
@@ -238,7 +242,10 @@ func (n *Node) TakesComment() bool {
 }
 
 func (n *Node) restOfLine() (string, bool) {
-	if n == nil || n.file == nil || n.inFlow || n.style > doubleQuoted || n.Kind == Mapping || n.Kind == Sequence {
+	if n == nil || n.file == nil || n.filled != nil {
+		return "", false
+	}
+	if n.inFlow || n.style > doubleQuoted || n.Kind == Mapping || n.Kind == Sequence {
 		return "", false
 	}
 	end := n.end()
@@ -247,6 +254,9 @@ func (n *Node) restOfLine() (string, bool) {
 
 // Holds reports whether a node of the same file, from any parse of it, is written inside n.
 func (n *Node) Holds(other *Node) bool {
+	if n.filled != nil && slices.Contains(slices.Collect(n.Scalars()), other.Outermost()) {
+		return true // it may be a parameter, which is written elsewhere
+	}
 	at := other.Outermost().start
 	return n.start <= at && at < n.end()
 }

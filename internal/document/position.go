@@ -144,6 +144,8 @@ func (n *Node) isBlockScalar() bool { return n.style == literal || n.style == fo
 func (n *Node) end() int {
 	text := n.file.text
 	switch {
+	case n.filled != nil:
+		return n.filled.at.end()
 	case n.Kind == Alias:
 		return n.start + len("*") + len(n.anchor)
 	case n.Kind != Scalar:
