@@ -55,7 +55,7 @@ type ObjectReader interface {
 // A Deployer is an [ObjectReader] whose objects can deploy a folder, as an Argo CD Application does.
 type Deployer interface {
 	// Deployments returns the folders among the inputs that a claimed object deploys.
-	Deployments(object *document.Node) []kustomize.Deployment
+	Deployments(ctx context.Context, object *document.Node) []kustomize.Deployment
 }
 
 // Result is all that the inputs hold. Its sites are in order of file and line.

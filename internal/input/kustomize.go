@@ -140,9 +140,9 @@ func (l *loader) ReadObject(ctx context.Context, object *document.Node) scan.Bat
 }
 
 // Deployments implements [kustomize.Reader].
-func (l *loader) Deployments(object *document.Node) []kustomize.Deployment {
+func (l *loader) Deployments(ctx context.Context, object *document.Node) []kustomize.Deployment {
 	if deployer, ok := l.objectReader(object).(Deployer); ok {
-		return deployer.Deployments(object)
+		return deployer.Deployments(ctx, object)
 	}
 	return nil
 }

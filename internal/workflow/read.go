@@ -90,7 +90,7 @@ func (r *Runner) read(ctx context.Context, in Inputs, client *registry.Client) (
 	options.PathReaders = []input.PathReader{charts}
 	env := &gitops.Env{Charts: charts.Store, Cluster: in.Render.Options, Inputs: options.Index}
 	options.ObjectReaders = []input.ObjectReader{
-		argo.Reader{Env: env}, flux.Reader{Env: env}, k3s.Reader{Env: env}, imageSets,
+		&argo.Reader{Env: env}, flux.Reader{Env: env}, k3s.Reader{Env: env}, imageSets,
 	}
 	r.report(ReadingInputs{})
 	result := input.Load(ctx, options)

@@ -1,6 +1,7 @@
 package helm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -49,7 +50,7 @@ func (r *Release) destination(p render.Path, img *renderedImage) int {
 	}
 	at := max(r.DefaultsIndex, r.Owner(p))
 	for i, layer := range r.AllLayers {
-		if i > at && (r.Chart.Packed && layer.Reread != nil || affectsImage(layer, p, img)) {
+		if i > at && (r.Chart.Packed && layer.Reread != nil && layer.Root != nil || affectsImage(layer, p, img)) {
 			at = i
 		}
 	}
@@ -93,6 +94,10 @@ func (r *Release) canWrite(s pinCandidate, img *renderedImage) error {
 		return noFileError{errors.New(layer.Name + " changes the image, so no file decides it")}
 	}
 	if _, err := r.put(layer, s.value.Path, document.String("")); err != nil {
+		return err
+	}
+	parent, _ := layer.Nearest(s.value.Path)
+	if err := cmp.Or(layer.NodeAt(s.value.Path), parent).CheckWritable(); err != nil {
 		return err
 	}
 	if r.noteFor(choice{pinCandidate: s, image: img}, at).ofDefault && !r.takesNote(layer, s.value.Path) {

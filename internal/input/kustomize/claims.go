@@ -18,7 +18,7 @@ type Reader interface {
 	// ReadObject returns the images that an object stands for. Calls may be concurrent.
 	ReadObject(ctx context.Context, object *document.Node) scan.Batch
 	// Deployments returns the folders that an object deploys.
-	Deployments(object *document.Node) []Deployment
+	Deployments(ctx context.Context, object *document.Node) []Deployment
 }
 
 // Object is a claimed object as a build yields it.

@@ -48,7 +48,7 @@ func (tr *Tracer) targetsOf(claims []claim) []target {
 	var targets []target
 	tr.configMaps = map[string][]configMap{} // the installs have changed
 	for _, c := range claims {
-		for _, d := range tr.reader.Deployments(c.node) {
+		for _, d := range tr.reader.Deployments(tr.ctx, c.node) {
 			for _, vars := range tr.variablesOf(c, d) {
 				targets = append(targets, tr.deploy(c, d, vars)...)
 			}

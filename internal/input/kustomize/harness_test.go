@@ -109,7 +109,7 @@ func (c pinCase) load(t *testing.T) *input.Result {
 	env := &gitops.Env{Charts: store, Inputs: index}
 	options := input.Options{
 		Paths: c.args, Index: index, PathReaders: []input.PathReader{&helm.Reader{Store: store}},
-		ObjectReaders: []input.ObjectReader{argo.Reader{Env: env}, fluxcd.Reader{Env: env}, k3s.Reader{Env: env}},
+		ObjectReaders: []input.ObjectReader{&argo.Reader{Env: env}, fluxcd.Reader{Env: env}, k3s.Reader{Env: env}},
 	}
 	if options.Skip = c.skip; c.args == nil {
 		options.Paths = []string{"."}

@@ -7,24 +7,32 @@ package argo
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/pinmirror/pinmirror/internal/concurrent/memo"
 	"github.com/pinmirror/pinmirror/internal/document"
+	"github.com/pinmirror/pinmirror/internal/files/fspath"
 	"github.com/pinmirror/pinmirror/internal/input/gitops"
+	"github.com/pinmirror/pinmirror/internal/input/gitops/argo/appset"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
+	"github.com/pinmirror/pinmirror/internal/input/helm/render"
 	"github.com/pinmirror/pinmirror/internal/scan"
 )
 
-// Reader reads Applications, and the templates of ApplicationSets.
-type Reader struct{ *gitops.Env }
+// Reader reads Applications, and those that ApplicationSets generate.
+type Reader struct {
+	*gitops.Env
+	sets memo.Map[*document.Node, *applicationSet]
+}
 
 // ClaimsObject reports whether an object is an Application or an ApplicationSet.
-func (Reader) ClaimsObject(object *document.Node) bool {
+func (*Reader) ClaimsObject(object *document.Node) bool {
 	kind := gitops.TypeOf(object)
 	return kind == "Application.argoproj.io" || kind == "ApplicationSet.argoproj.io"
 }
@@ -35,18 +43,39 @@ type source struct {
 	built          *document.Node // the same, as it is deployed
 	home           *document.Node // the Application in a file
 	object         *document.Node // the Application, or the ApplicationSet
-	app            *document.Node // the Application, or the set's template
+	app            *document.Node // the Application as it is deployed or generated, or the set's template
+	at             render.Path    // from app to the source
+
+	// These are set if an ApplicationSet generates the Application.
+	generated *appset.Application
+	template  *document.Node // the source in the set's template, if that has it
 }
 
 func sourcesOf(object *document.Node) (sources []source) {
 	app := cmp.Or(object.Get("spec", "template"), object)
-	nodes := app.Get("spec", "sources").Items()
-	single := cmp.Or(app.Get("spec", "sourceHydrator", "drySource"), app.Get("spec", "source"))
-	if len(nodes) == 0 && single.Is(document.Mapping) { // Argo CD ignores it beside sources
-		nodes = []*document.Node{single}
+	var paths []render.Path
+	for i := range app.Get("spec", "sources").Items() {
+		paths = append(paths, render.Path{"spec", "sources", i})
 	}
-	for _, n := range nodes {
-		sources = append(sources, source{n, n, object, object, app})
+	for _, single := range []render.Path{{"spec", "sourceHydrator", "drySource"}, {"spec", "source"}} {
+		if paths == nil && single.Node(app).Is(document.Mapping) { // Argo CD ignores it beside sources
+			paths = []render.Path{single}
+		}
+	}
+	for _, at := range paths {
+		n := at.Node(app)
+		sources = append(sources, source{Node: n, built: n, home: object, object: object, app: app, at: at})
+	}
+	return sources
+}
+
+// sources returns those of an Application, or of all that an ApplicationSet generates.
+func (r *Reader) sources(ctx context.Context, object *document.Node) (sources []source) {
+	if object.Get("kind").Text() == setKind {
+		return r.setOf(ctx, object).sources
+	}
+	for _, s := range sourcesOf(object) {
+		sources = append(sources, r.written(s))
 	}
 	return sources
 }
@@ -58,13 +87,12 @@ func (s source) kind() string { return s.object.Get("kind").Text() }
 func (s source) git() gitops.Git { return gitops.Git{URL: s.text("repoURL"), Object: s.home} }
 
 // ReadObject returns the images of all an Application's sources.
-func (r Reader) ReadObject(ctx context.Context, scanner *scan.Scanner, object *document.Node) scan.Batch {
+func (r *Reader) ReadObject(ctx context.Context, scanner *scan.Scanner, object *document.Node) scan.Batch {
 	return r.ReadOnce(object, func() (found scan.Batch) {
-		if generators := r.Inputs.Holder(object, "spec", "generators").Get("spec", "generators"); generators != nil {
-			found.Add(scanner.Values(generators))
+		if object.Get("kind").Text() == setKind {
+			return r.readSet(ctx, scanner, r.setOf(ctx, object))
 		}
-		for _, s := range sourcesOf(object) {
-			s = r.written(s)
+		for _, s := range r.sources(ctx, object) {
 			found.Add(s.overrides(scanner))
 			found.Add(r.readSource(ctx, scanner, s))
 		}
@@ -74,12 +102,12 @@ func (r Reader) ReadObject(ctx context.Context, scanner *scan.Scanner, object *d
 
 // written finds the file that takes the pins of a source that kustomize has built: the last that has
 // all its settings. The chart and its version stay those of the build.
-func (r Reader) written(s source) source {
+func (r *Reader) written(s source) source {
 	for _, part := range r.Inputs.Parts(s.object) {
 		s.home = part
 		for _, other := range sourcesOf(part) {
 			differs := func(key string) bool { return !document.Equal(other.Get(key), s.built.Get(key)) }
-			same := !slices.ContainsFunc([]string{"helm", "kustomize", "plugin", "directory"}, differs)
+			same := !slices.ContainsFunc(settingsKeys, differs)
 			if same && (!differs("chart") && !differs("path") || len(sourcesOf(s.object)) == 1) {
 				s.Node = other.Node
 			}
@@ -89,7 +117,7 @@ func (r Reader) written(s source) source {
 }
 
 // readSource renders the chart of a source. If it has none, the kustomize reader scans its folder.
-func (r Reader) readSource(ctx context.Context, scanner *scan.Scanner, s source) scan.Batch {
+func (r *Reader) readSource(ctx context.Context, scanner *scan.Scanner, s source) scan.Batch {
 	c, err := r.chartOf(ctx, s)
 	if c == nil && err == nil {
 		return r.readFolder(scanner, s)
@@ -105,8 +133,11 @@ func (r Reader) readSource(ctx context.Context, scanner *scan.Scanner, s source)
 	if err == nil {
 		release.Options, err = s.options(c)
 	}
+	if err == nil && s.hasOwnFiles() {
+		r.pinInFiles(&release)
+	}
 	found := r.Scan(ctx, scanner, release, err)
-	if err == nil && s.Node == s.built && s.home != s.object { // no file can take its pins
+	if err == nil && s.File() == s.object.File() && s.home != s.object { // no file can take its pins
 		for _, site := range found.Sites {
 			site.MoveTo(scan.Place{File: s.File().Name, Line: site.Line})
 		}
@@ -118,7 +149,7 @@ func (r Reader) readSource(ctx context.Context, scanner *scan.Scanner, s source)
 }
 
 // readFolder reports what is not scanned of a source that has no chart.
-func (r Reader) readFolder(scanner *scan.Scanner, s source) scan.Batch {
+func (r *Reader) readFolder(scanner *scan.Scanner, s source) scan.Batch {
 	found := s.scanValues(scanner)
 	if s.built.Get("path") == nil {
 		return found
@@ -136,7 +167,7 @@ func (r Reader) readFolder(scanner *scan.Scanner, s source) scan.Batch {
 // overrideFiles reports the files in a source's folder that change its settings. Argo CD's image updater writes them.
 func (s source) overrideFiles(dir string) (sites []*scan.Site) {
 	metadata := s.app.Get("metadata")
-	app := templateAction.ReplaceAllString(metadata.Get("name").Text(), "*")
+	app := appset.Action().ReplaceAllString(metadata.Get("name").Text(), "*")
 	// Outside Argo CD's own namespace, an Application's name has its namespace in front.
 	for _, suffix := range []string{"", "-" + app, "-" + cmp.Or(literal(metadata.Get("namespace")), "*") + "_" + app} {
 		names, _ := fs.Glob(os.DirFS(dir), ".argocd-source"+suffix+".yaml") // a valid name is a valid pattern
@@ -147,7 +178,7 @@ func (s source) overrideFiles(dir string) (sites []*scan.Site) {
 	return slices.CompactFunc(sites, func(a, b *scan.Site) bool { return a.Text == b.Text })
 }
 
-// staticPath returns the folder that holds all the paths that an ApplicationSet's generators may give.
+// staticPath returns the folder that holds all the paths that the source may have, whatever its unknown parameters are.
 func (s source) staticPath() string {
 	static, _, generated := strings.Cut(s.text("path"), "{{")
 	if generated {
@@ -166,28 +197,46 @@ func (s source) published() chart.Source {
 }
 
 // chartOf returns the chart that a source names, or nil if it names none that is available.
-func (r Reader) chartOf(ctx context.Context, s source) (*chart.Chart, error) {
-	switch from := s.published(); {
-	case s.app != s.object && strings.Contains(from.String()+from.Repository+s.helmSource(), "{{"):
-		if from.Name == "" {
-			return nil, nil
+func (r *Reader) chartOf(ctx context.Context, s source) (*chart.Chart, error) {
+	from := s.published()
+	if from.Name != "" {
+		if err := s.checkKnown("repoURL", "chart", "targetRevision", "helm"); err != nil {
+			return nil, err
 		}
-		return nil, errors.New("it depends on the generators of the ApplicationSet; " +
-			"scan what 'argocd appset generate' prints")
-	case from.Name != "":
 		return r.Charts.Get(ctx, from)
-	case s.built.Get("path") == nil || cmp.Or(s.Get("kustomize"), s.Get("directory"), s.Get("plugin")) != nil:
+	}
+	if s.built.Get("path") == nil || cmp.Or(s.Get("kustomize"), s.Get("directory"), s.Get("plugin")) != nil {
 		return nil, nil
 	}
-	if folder := s.git().Chart(s.text("path"), r.Charts.Copies); folder != "" {
-		return r.Charts.Open(ctx, folder)
+	folder := cmp.Or(s.git().Chart(s.text("path"), r.Charts.Copies), r.generatedChart(s))
+	if folder == "" {
+		return nil, nil
 	}
-	return nil, nil
+	if err := s.checkKnown("helm"); err != nil {
+		return nil, err
+	}
+	return r.Charts.Open(ctx, folder)
 }
 
-func (s source) helmSource() string {
-	if s.Get("helm") == nil {
-		return ""
+// checkKnown fails if one of some fields needs a parameter that only the cluster knows.
+func (s source) checkKnown(keys ...string) error {
+	for _, key := range keys {
+		if field := s.built.Get(key); s.generated != nil && field != nil && s.generated.Unknown.In(field.Source()) {
+			return fmt.Errorf("%s depends on the generators of the ApplicationSet, which cannot all be run here; %s",
+				key, scanGenerated)
+		}
 	}
-	return s.Get("helm").Resolved().Source()
+	return nil
+}
+
+// generatedChart returns the folder of a chart that a generator names in a tree with no .git, or "".
+func (r *Reader) generatedChart(s source) string {
+	name := path.Clean(s.text("path"))
+	for _, parent := range s.git().Find(path.Dir(name), r.Inputs.Folders()) {
+		folder := filepath.Join(parent, path.Base(name))
+		if _, err := os.Stat(filepath.Join(folder, chart.MetadataFile)); err == nil && s.hasOwnFiles() {
+			return fspath.Display(folder)
+		}
+	}
+	return ""
 }

@@ -30,7 +30,7 @@ func withKustomization(extra string) files {
 }
 
 func TestReader(t *testing.T) {
-	newReader := func(env *gitops.Env) input.ObjectReader { return Reader{env} }
+	newReader := func(env *gitops.Env) input.ObjectReader { return &Reader{Env: env} }
 	gitopstest.Run(t, newReader, map[string]gitopstest.Case{
 		"defaults": {
 			Files: withChart("targetRevision: 1.0.0"),

@@ -49,7 +49,7 @@ func (s source) valueFiles(c *chart.Chart) (_ []*render.Layer, err error) {
 // the root of its own repository after a slash, and otherwise from the chart's folder.
 func (s source) file(c *chart.Chart, name string) (gitops.File, error) {
 	first, rest, _ := strings.Cut(name, "/")
-	for _, other := range sourcesOf(s.object) {
+	for _, other := range sourcesOf(s.app) {
 		if other.text("ref") != "" && first == "$"+other.text("ref") {
 			other.home = s.home
 			expanded, err := s.expandPath(c, rest)

@@ -1,6 +1,7 @@
 package flux
 
 import (
+	"context"
 	"path"
 
 	"github.com/pinmirror/pinmirror/internal/document"
@@ -38,7 +39,7 @@ func (o object) folders() []string {
 }
 
 // Deployments returns the folder that a Kustomization deploys, if it is among the inputs.
-func (r Reader) Deployments(node *document.Node) (deployments []kustomize.Deployment) {
+func (r Reader) Deployments(_ context.Context, node *document.Node) (deployments []kustomize.Deployment) {
 	if gitops.TypeOf(node) != kustomization {
 		return nil
 	}

@@ -51,6 +51,8 @@ type renderRequest struct {
 	Lenient bool
 	// Lookup has lookup find a stand-in for every object.
 	Lookup bool
+	// Texts, if it is set, is rendered in place of a chart.
+	Texts *Texts
 }
 
 type renderReply struct {
@@ -115,6 +117,9 @@ func watchMemory(done <-chan struct{}) {
 }
 
 func (q renderRequest) answer() renderReply {
+	if q.Texts != nil {
+		return q.Texts.answer(q.Now)
+	}
 	var reply renderReply
 	lookup := func(apiVersion, kind, namespace, name string) map[string]any {
 		reply.CalledLookup = true
