@@ -13,6 +13,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/concurrent/parallel"
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
+	"github.com/pinmirror/pinmirror/internal/input/fetched"
 	"github.com/pinmirror/pinmirror/internal/input/kustomize"
 	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/resolve"
@@ -106,6 +107,7 @@ func load(ctx context.Context, options Options) *Result {
 	l.traceBuilds(ctx, graph) // also runs the ObjectReaders
 	l.dropRenderedValues()
 	l.mergeSources()
+	fetched.Finish(&l.Found, l.writable)
 	l.Scanner.Finish(&l.Found)        // applies the rules that look at more than one file
 	options.Exceptions.Apply(l.Sites) //nolint:staticcheck // the field's name says what is applied
 	l.addExtraImages()                // after the exceptions, since no skip pattern applies to them
@@ -182,6 +184,14 @@ func (l *loader) mergeSources() {
 		l.Add(s.found.Found)
 		s.found = scan.Batch{Found: s.found.Found} // frees the parsed objects
 	}
+}
+
+// writable implements [fetched.Writable].
+func (l *loader) writable(file string) (name string, ok bool) {
+	if s := l.byPath[fspath.Real(file)]; s != nil {
+		return s.name, !s.outside
+	}
+	return file, file == Stdin
 }
 
 // addExtraImages adds the images that the user names one by one.

@@ -36,12 +36,10 @@ func Dependencies(c *chart.Chart, namedAt scan.Place) (found scan.Batch) {
 		if entries := entriesIn(file, data); !parent.Packed && dependency.Index < len(entries) {
 			use.At = PlaceOf(entries[dependency.Index])
 		}
-		sites := use.Sites()
-		if parent.Packed && len(sites.Sites) > 0 {
-			sites.Sites[0].PinWith(nil)
-			sites.Sites[0].MarkUnpinnable("the packaged chart " + parent.Name() + " names it; package that with its dependencies")
+		if parent.Packed {
+			use.Obstacle = "the packaged chart " + parent.Name() + " names it; package that with its dependencies"
 		}
-		found.Add(sites)
+		found.Add(use.Sites())
 	}
 	return found
 }

@@ -22,7 +22,9 @@ func Finish(found *scan.Found, writable Writable) {
 		if !site.Kind.IsFetched() {
 			return false
 		}
-		checkWritable(site, writable)
+		if site.Unpinnable == nil {
+			checkWritable(site, writable)
+		}
 		earlier := first[key{site.Place(), site.Ref}]
 		if earlier == nil {
 			first[key{site.Place(), site.Ref}] = site
@@ -52,8 +54,9 @@ func checkWritable(site *scan.Site, writable Writable) {
 		site.PinWith(dependencies{name})
 	case *Rewrite:
 		for _, field := range pinner.Fields() {
-			if why := whyReadOnly(field, writable); why != "" && site.Unpinnable == nil {
+			if why := whyReadOnly(field, writable); why != "" {
 				site.MarkUnpinnable(why)
+				return
 			}
 		}
 	}

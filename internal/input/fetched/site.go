@@ -25,6 +25,8 @@ type Use struct {
 	Origin chart.Origin
 	// Pinner relocates it. It is nil for what no controller fetches.
 	Pinner scan.Pinner
+	// Obstacle says why it cannot be relocated.
+	Obstacle string
 }
 
 // PlaceOf returns where a node is written.
@@ -38,6 +40,9 @@ func (u Use) Sites() scan.Batch {
 	}
 	site := u.site(origin.Ref)
 	site.PinWith(u.Pinner)
+	if u.Obstacle != "" {
+		site.MarkUnpinnable(u.Obstacle)
+	}
 	found := scan.BatchOf(site)
 	for _, alias := range origin.Aliases {
 		found.Sites = append(found.Sites, u.site(origin.Ref.Repo.Tagged(alias).WithDigest(origin.Ref.Digest)))

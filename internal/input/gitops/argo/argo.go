@@ -119,9 +119,17 @@ func (r *Reader) written(s source) source {
 // readSource renders the chart of a source. If it has none, the kustomize reader scans its folder.
 func (r *Reader) readSource(ctx context.Context, scanner *scan.Scanner, s source) scan.Batch {
 	c, err := r.chartOf(ctx, s)
+	found := r.fetchedSites(ctx, s, c)
 	if c == nil && err == nil {
-		return r.readFolder(scanner, s)
+		found.Add(r.readFolder(scanner, s))
+	} else {
+		found.Add(r.readChart(ctx, scanner, s, c, err))
 	}
+	return found
+}
+
+// readChart returns the images of a source's chart. err is the error of loading that.
+func (r *Reader) readChart(ctx context.Context, scanner *scan.Scanner, s source, c *chart.Chart, err error) scan.Batch {
 	from := s.published()
 	release := gitops.Release{
 		At: s.Node, Kind: s.kind(), Name: cmp.Or(from.Name, s.text("path")), Chart: c, Version: from.Version,
@@ -139,7 +147,9 @@ func (r *Reader) readSource(ctx context.Context, scanner *scan.Scanner, s source
 	found := r.Scan(ctx, scanner, release, err)
 	if err == nil && s.File() == s.object.File() && s.home != s.object { // no file can take its pins
 		for _, site := range found.Sites {
-			site.MoveTo(scan.Place{File: s.File().Name, Line: site.Line})
+			if !site.Kind.IsFetched() {
+				site.MoveTo(scan.Place{File: s.File().Name, Line: site.Line})
+			}
 		}
 	}
 	if err == nil && !c.Packed {
@@ -189,9 +199,9 @@ func (s source) staticPath() string {
 
 // published returns the chart that a source names in a chart repository. For one in Git it has no name.
 func (s source) published() chart.Source {
-	from := chart.Source{Repository: s.text("repoURL"), Name: s.text("chart"), Version: s.text("targetRevision")}
-	if from.Name == "" && strings.HasPrefix(from.Repository, "oci://") && path.Clean(s.text("path")) == "." {
-		from.Repository, from.Name = path.Split(strings.TrimSuffix(from.Repository, "/"))
+	from := s.fetches()
+	if s.text("chart") == "" && path.Clean(s.text("path")) != "." { // a folder in an artifact
+		from.Name = ""
 	}
 	return from
 }

@@ -105,14 +105,14 @@ func versionInRegistry(text string) oci.Version {
 // aliasesOf makes up for how Helm chooses in a registry. In an index it compares versions, so 1.2.0 finds v1.2.0.
 // In a registry it takes any version for a tag, and for a range it sees no tag that starts with v.
 func aliasesOf(tag string, source Source) (aliases []string) {
-	if tag == "" || source.Selected != (oci.Version{}) || source.Name == "" {
+	if tag == "" || source.Selected.Range != "" || source.Name == "" {
 		return nil
 	}
 	if _, err := semver.NewVersion(source.Version); err == nil {
 		aliases = append(aliases, oci.TagOf(source.Version))
 	}
 	version, err := semver.NewVersion(oci.VersionOf(tag))
-	if err == nil && versionInRegistry(source.Version).Range != "" {
+	if err == nil && source.Selected.Tag == "" && versionInRegistry(source.Version).Range != "" {
 		aliases = append(aliases, oci.TagOf(version.String()))
 	}
 	return slices.DeleteFunc(slices.Compact(aliases), func(alias string) bool { return alias == tag })
