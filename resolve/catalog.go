@@ -23,6 +23,8 @@ type Catalog struct {
 	// Name is that of its cluster objects, and tells it from the lock's other catalogs.
 	Name      string `json:"name"`
 	Namespace string `json:"namespace"`
+	// SourceNamespaces are those in which Subscriptions look for it. Each gets a CatalogSource too.
+	SourceNamespaces []string `json:"sourceNamespaces,omitempty"`
 	// ClusterCatalog asks for one beside the CatalogSource.
 	ClusterCatalog bool `json:"clusterCatalog,omitempty"`
 	// Source is the repository and the tag of the original. The catalog's history follows these.
@@ -30,6 +32,8 @@ type Catalog struct {
 	Source ref.Ref `json:"source,omitzero"`
 	// Image is the built catalog by digest, in the repository of the original.
 	Image ref.Ref `json:"image"`
+	// Originals are unfiltered images that the cluster may use in its place. Its bundles are mirrored as they name them.
+	Originals []ref.Ref `json:"originals,omitempty"`
 	// Needs are the bundles that it offers and all their images, by digest.
 	Needs []ref.Ref `json:"needs,omitempty"`
 	// Rebuilt are those of its bundles that were repaired. Like Image, they are in no source.
@@ -46,8 +50,12 @@ type Channel struct {
 	Default bool `json:"default,omitempty"`
 	// Asked marks a channel that the last run was asked for, and did not add on its own.
 	Asked bool `json:"asked,omitempty"`
+	// Subscribed marks one that a Subscription or a ClusterExtension asked for.
+	Subscribed bool `json:"subscribed,omitempty"`
 	// Versions holds the version of each bundle, by the bundle's name.
 	Versions map[string]string `json:"versions"`
+	// Offers names those of the bundles that the built catalog has.
+	Offers []string `json:"offers,omitempty"`
 	// Replaces and SkipRanges are the bundles outside the built catalog that it upgrades, by name and by version.
 	Replaces   []string `json:"replaces,omitempty"`
 	SkipRanges []string `json:"skipRanges,omitempty"`
@@ -61,7 +69,47 @@ func (c Catalog) Validate() error {
 	if !c.Image.Pinned() {
 		return fmt.Errorf("the image of catalog %s has no digest", c.Name)
 	}
-	return ValidateNamespace(c.Namespace)
+	for _, namespace := range c.Namespaces() {
+		if err := ValidateNamespace(namespace); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Namespaces returns all that get a CatalogSource, in order.
+func (c Catalog) Namespaces() []string {
+	all := append([]string{c.Namespace}, c.SourceNamespaces...)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// IsSubscribed reports whether manifests count on the catalog's name.
+func (c Catalog) IsSubscribed() bool {
+	return len(c.SourceNamespaces) > 0 || slices.ContainsFunc(c.Channels, func(own Channel) bool { return own.Subscribed })
+}
+
+// Offered returns the versions that the built catalog has of a package, by channel and bundle.
+// Of a catalog that does not record its offers, only the newest version of each channel is sure.
+func (c Catalog) Offered(pkg string) map[string]map[string]semver.Version {
+	recordsOffers := slices.ContainsFunc(c.Channels, func(own Channel) bool { return len(own.Offers) > 0 })
+	offered := map[string]map[string]semver.Version{}
+	for _, channel := range c.Channels {
+		if channel.Package != pkg {
+			continue
+		}
+		bundles := channel.Offers
+		if newest, _ := channel.Newest(); !recordsOffers && newest != "" {
+			bundles = []string{newest}
+		}
+		for _, bundle := range bundles {
+			if offered[channel.Name] == nil {
+				offered[channel.Name] = map[string]semver.Version{}
+			}
+			offered[channel.Name][bundle], _ = semver.Parse(channel.Versions[bundle])
+		}
+	}
+	return offered
 }
 
 // ValidateCatalogName reports a name that OLM could not give to a catalog's Service.

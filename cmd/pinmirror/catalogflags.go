@@ -2,12 +2,15 @@ package main
 
 import (
 	"errors"
+	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pinmirror/pinmirror/internal/catalog"
 	"github.com/pinmirror/pinmirror/internal/catalog/fbc"
+	"github.com/pinmirror/pinmirror/internal/outdir"
 	"github.com/pinmirror/pinmirror/internal/workflow"
 	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/ref"
@@ -15,65 +18,79 @@ import (
 
 // catalogHelp ends the description of each command that takes --catalog.
 const catalogHelp = `
---catalog adds operators from a catalog, and so does an ImageSetConfiguration that is named.
-Their bundles are pulled and scanned.`
+Subscriptions and ClusterExtensions choose operators, and so do --package and an ImageSetConfiguration
+that is named. A Subscription's source is a CatalogSource among the inputs, a --catalog NAME=CATALOG,
+or a default catalog of --openshift-version. The chosen bundles are pulled and scanned.`
 
-// catalogFlags choose operators from a catalog.
+const catalogForms = "an image, an OCI layout, or a folder of file-based catalog"
+
+// catalogFlags choose operators from catalogs.
 type catalogFlags struct {
-	catalog   onceFlag
-	packages  []string
-	installed []string
-}
-
-func (f *catalogFlags) registerSource(cmd *cobra.Command) {
-	cmd.Flags().Var(&f.catalog, "catalog",
-		"take operators from this `CATALOG`: an image, an OCI layout, or a folder of file-based catalog")
+	catalogs         []string
+	openShiftVersion string
+	packages         []string
+	installed        []string
 }
 
 func (f *catalogFlags) register(cmd *cobra.Command) {
-	f.registerSource(cmd)
+	cmd.Flags().StringArrayVar(&f.catalogs, "catalog", nil,
+		"take operators from `[NAME=]CATALOG`: "+catalogForms+", which Subscriptions know as NAME (repeatable)")
+	cmd.Flags().StringVar(&f.openShiftVersion, "openshift-version", "",
+		"find redhat-operators and the other default catalogs as in this `VERSION` of OpenShift, such as 4.18")
 	cmd.Flags().StringArrayVar(&f.packages, "package", nil,
-		"take `NAME[:CHANNEL][@RANGE]` from the catalog, where * means all (repeatable; default: each package's head of its default channel)")
+		"take `NAME[:CHANNEL][@RANGE]` from the first catalog that has it, where * means all "+
+			"(repeatable; default: what Subscriptions ask for, or else each package's head of its default channel)")
 	cmd.Flags().StringArrayVar(&f.installed, "assume-installed", nil,
 		"take requirements of this package or GROUP/VERSION/KIND `NAME` as met (repeatable)")
 }
 
-// requests returns what the flags ask for.
-func (f *catalogFlags) requests() ([]catalog.Request, error) {
-	if f.catalog == "" {
-		if len(f.packages) > 0 {
-			return nil, usagef("--package needs --catalog")
+// operators returns what the flags ask for.
+func (f *catalogFlags) operators() (operators workflow.Operators, err error) {
+	operators.Installed = f.installed
+	if f.openShiftVersion != "" {
+		if operators.DefaultTag, err = catalog.DefaultTag(f.openShiftVersion); err != nil {
+			return operators, usagef("--openshift-version: %w", err)
 		}
-		return nil, nil
 	}
-	request := catalog.Request{Catalog: string(f.catalog)}
+	for _, text := range f.catalogs {
+		request, err := parseCatalog(text)
+		if err != nil {
+			return operators, usagef("--catalog: %w", err)
+		}
+		isSame := func(other catalog.Request) bool { return other.Name == request.Name }
+		if request.Name != "" && slices.ContainsFunc(operators.Catalogs, isSame) {
+			return operators, usagef("--catalog: two catalogs are named %s", request.Name)
+		}
+		operators.Catalogs = append(operators.Catalogs, request)
+	}
 	for _, text := range f.packages {
 		want, err := fbc.ParseWant(text)
 		if err != nil {
-			return nil, usagef("--package %w", err)
+			return operators, usagef("--package %w", err)
 		}
-		request.Wants = append(request.Wants, want)
+		if len(f.catalogs) == 0 && (f.openShiftVersion == "" || want.Package == fbc.All) {
+			return operators, usagef("--package needs --catalog")
+		}
+		operators.Packages = append(operators.Packages, want)
 	}
-	if len(request.Wants) == 0 {
-		request.Wants = []fbc.Want{{Package: fbc.All}}
-	}
-	return []catalog.Request{request}, nil
+	return operators, nil
 }
 
-// onceFlag is a flag whose second value would silently replace the first.
-type onceFlag string
-
-func (f *onceFlag) Set(text string) error {
-	if *f != "" || text == "" {
-		return errors.New("give it once: for several catalogs, run once for each with the same --out, or name an ImageSetConfiguration")
+// parseCatalog reads [NAME=]CATALOG. A path that exists has no name in it.
+func parseCatalog(text string) (catalog.Request, error) {
+	request := catalog.Request{Catalog: text}
+	name, source, hasName := strings.Cut(text, "=")
+	if _, err := os.Stat(text); hasName && err != nil && !strings.ContainsAny(name, `/\:`) {
+		if err := resolve.ValidateCatalogName(name); err != nil {
+			return request, err
+		}
+		request = catalog.Request{Catalog: source, Name: name}
 	}
-	*f = onceFlag(text)
-	return nil
+	if request.Catalog == "" {
+		return request, errors.New("it needs " + catalogForms)
+	}
+	return request, nil
 }
-
-func (f *onceFlag) String() string { return string(*f) }
-
-func (*onceFlag) Type() string { return "string" }
 
 // catalogNames say how the cluster objects of catalogs are named.
 type catalogNames struct{ workflow.CatalogNames }
@@ -118,3 +135,14 @@ func (n *catalogNames) Set(text string) error {
 func (n *catalogNames) String() string { return n.Name }
 
 func (*catalogNames) Type() string { return "string" }
+
+// readOutputLocks merges the locks of those paths that are output folders. It returns nil if none is.
+func readOutputLocks(flag string, paths []string) (*resolve.Lock, error) {
+	var locks []string
+	for _, path := range paths {
+		if lock, isOutput := outdir.LockIn(path); isOutput {
+			locks = append(locks, lock)
+		}
+	}
+	return readLocks(flag, locks...)
+}

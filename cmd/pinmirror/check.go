@@ -82,6 +82,9 @@ func (c *checkCommand) job(cmd *cobra.Command, args []string) (job workflow.Chec
 	if job.Lock, err = readLocks("lock", c.locks...); err != nil {
 		return job, err
 	}
+	if job.Mirrored, err = readOutputLocks("policy", c.policies); err != nil {
+		return job, err
+	}
 	cluster, err := readCluster(cmd, c.policies)
 	if cluster != nil {
 		job.Policy = icsp.Merge(cluster.Objects...)

@@ -3,9 +3,11 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/pinmirror/pinmirror/internal/catalog"
 	"github.com/pinmirror/pinmirror/internal/outdir"
 	"github.com/pinmirror/pinmirror/resolve"
 )
@@ -25,7 +27,8 @@ var (
 	openShiftOLM = olm{
 		client:            "oc",
 		operatorNamespace: "openshift-operators",
-		disableSources:    `oc patch operatorhub cluster --type=merge -p '{"spec":{"disableAllDefaultSources":true}}'`,
+		// An entry of sources would win over the switch.
+		disableSources: `oc patch operatorhub cluster --type=merge -p '{"spec":{"disableAllDefaultSources":true,"sources":null}}'`,
 		defaultClusterCatalogs: []string{
 			"openshift-certified-operators", "openshift-community-operators",
 			"openshift-redhat-marketplace", "openshift-redhat-operators",
@@ -47,7 +50,12 @@ func (s *steps) addCatalogs(result *outdir.Result) {
 		cluster = openShiftOLM
 	}
 	pending := result.Pending
-	if slices.Contains(pending.FirstCatalogFiles, outdir.CatalogSourceFile) {
+	if replaced := replacedDefaults(pending.NewCatalogs); len(replaced) > 0 && outdir.ForOpenShift(result.Formats) {
+		// The marketplace operator deletes a CatalogSource that still has its annotation, which oc apply would keep.
+		s.add("Turn off the default catalogs, and wait until they are gone. Until then, OpenShift undoes any change to them:",
+			cluster.disableSources,
+			"oc wait --for=delete --timeout=5m -n "+resolve.OpenShiftNamespace+" "+strings.Join(replaced, " "))
+	} else if slices.Contains(pending.FirstCatalogFiles, outdir.CatalogSourceFile) {
 		s.add("Turn off the default catalogs. The cluster cannot reach them, and OLM installs nothing while one fails:",
 			cluster.disableSources)
 	}
@@ -57,12 +65,31 @@ func (s *steps) addCatalogs(result *outdir.Result) {
 	if len(pending.CatalogFiles) > 0 {
 		s.add("Apply the catalog:", applyCommand(cluster.client, result.Dir, pending.CatalogFiles))
 	}
-	if len(pending.Catalogs) > 0 {
-		s.addSubscription(cluster, pending.Catalogs[0])
-	}
+	s.addInstallOperators(cluster, pending.Catalogs)
 	for _, object := range result.DeleteCatalogs {
 		s.add("Delete the catalog object that the folder no longer has:",
 			cluster.client+" delete --ignore-not-found "+shellescape.QuoteCommand(object))
+	}
+}
+
+// replacedDefaults returns the default CatalogSources of OpenShift whose names some catalogs take.
+func replacedDefaults(catalogs []resolve.Catalog) (objects []string) {
+	for _, c := range catalogs {
+		standard, _ := catalog.DefaultNamed(c.Name)
+		if standard.Name == c.Name && slices.Contains(c.Namespaces(), resolve.OpenShiftNamespace) {
+			objects = append(objects, "catalogsource/"+c.Name)
+		}
+	}
+	return objects
+}
+
+// addInstallOperators takes the catalogs with the new operators. It shows a Subscription only if the inputs have none.
+func (s *steps) addInstallOperators(cluster olm, catalogs []resolve.Catalog) {
+	switch {
+	case slices.ContainsFunc(catalogs, resolve.Catalog.IsSubscribed):
+		s.add("Only then apply the manifests that install the operators. They need no edit.")
+	case len(catalogs) > 0:
+		s.addSubscription(cluster, catalogs[0])
 	}
 }
 
@@ -79,11 +106,11 @@ func (s *steps) addDisableClusterCatalogs(cluster olm, ours []resolve.Catalog) {
 		"xargs -I @ "+cluster.client+` patch @ --type=merge -p '{"spec":{"availabilityMode":"Unavailable"}}'`)
 }
 
-func (s *steps) addSubscription(cluster olm, catalog resolve.Catalog) {
+func (s *steps) addSubscription(cluster olm, c resolve.Catalog) {
 	const template = `{"apiVersion": "operators.coreos.com/v1alpha1", "kind": "Subscription", "metadata": {"name": %[1]q},
        "spec": {"name": %[1]q, "channel": %q, "source": %q, "sourceNamespace": %q}}`
-	channel := catalog.Channels[0]
-	subscription := fmt.Sprintf(template, channel.Package, channel.Name, catalog.Name, catalog.Namespace)
+	channel := c.Channels[0]
+	subscription := fmt.Sprintf(template, channel.Package, channel.Name, c.Name, c.Namespace)
 	s.add("Install an operator. One that does not watch all namespaces needs its own namespace and OperatorGroup:",
 		"echo "+shellescape.Quote(subscription)+" |",
 		cluster.client+" apply -n "+cluster.operatorNamespace+" -f -")

@@ -12,9 +12,9 @@ import (
 )
 
 type packagesCommand struct {
-	catalogs catalogFlags
-	network  networkFlags
-	output   *choiceFlag
+	catalog onceFlag
+	network networkFlags
+	output  *choiceFlag
 }
 
 func newPackagesCommand() *cobra.Command {
@@ -27,12 +27,27 @@ func newPackagesCommand() *cobra.Command {
   pinmirror packages argocd-operator --catalog ./catalog`,
 		RunE: p.run,
 	}
-	p.catalogs.registerSource(cmd)
+	cmd.Flags().Var(&p.catalog, "catalog", "the `CATALOG`: "+catalogForms)
 	cobra.CheckErr(cmd.MarkFlagRequired("catalog"))
 	p.output = registerOutputChoice(cmd, "table", "json")
 	p.network.register(cmd)
 	return cmd
 }
+
+// onceFlag is a flag whose second value would silently replace the first.
+type onceFlag string
+
+func (f *onceFlag) Set(text string) error {
+	if *f != "" || text == "" {
+		return errors.New("give it once")
+	}
+	*f = onceFlag(text)
+	return nil
+}
+
+func (f *onceFlag) String() string { return string(*f) }
+
+func (*onceFlag) Type() string { return "string" }
 
 type packageEntry struct {
 	Name           string `json:"name"`
@@ -52,7 +67,7 @@ func (p *packagesCommand) run(cmd *cobra.Command, names []string) error {
 	if err != nil {
 		return err
 	}
-	source, err := runner.Packages(cmd.Context(), string(p.catalogs.catalog))
+	source, err := runner.Packages(cmd.Context(), string(p.catalog))
 	if err != nil {
 		return err
 	}
@@ -65,7 +80,7 @@ func (p *packagesCommand) run(cmd *cobra.Command, names []string) error {
 	entries, errs := []packageEntry{}, []error{}
 	for _, name := range names {
 		if entry, err := describePackage(source.Catalog, name); err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", p.catalogs.catalog, err))
+			errs = append(errs, fmt.Errorf("%s: %w", p.catalog, err))
 		} else {
 			entries = append(entries, entry)
 		}

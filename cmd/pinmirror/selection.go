@@ -27,11 +27,10 @@ func (f *scanFlags) register(cmd *cobra.Command) {
 }
 
 func (f *scanFlags) job(cmd *cobra.Command, paths []string) (job workflow.ListJob, err error) {
-	job.Operators.Installed = f.catalogs.installed
-	if job.Operators.Catalogs, err = f.catalogs.requests(); err != nil {
+	if job.Operators, err = f.catalogs.operators(); err != nil {
 		return job, err
 	}
-	if len(job.Operators.Catalogs) > 0 {
+	if len(job.Operators.Catalogs)+len(job.Operators.Packages) > 0 {
 		job.Inputs, err = f.inputs.optional(cmd, paths)
 	} else {
 		job.Inputs, err = f.inputs.required(cmd, paths)

@@ -29,6 +29,7 @@ const (
 	Lock
 
 	Catalog
+	OpenShiftVersion
 	Package
 	CatalogName
 	CatalogBase
@@ -61,6 +62,7 @@ const (
 	PipeToPin
 	RunPinUpdate
 	RunList
+	RunMirror
 	RunPackages
 	RunSave
 	RunLoad

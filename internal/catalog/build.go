@@ -46,7 +46,8 @@ func (j *Job) Build(ctx context.Context, arrived []resolve.Image) (built []Built
 	}
 	for _, p := range j.Parts {
 		for b, ready := range p.prepared {
-			complete[b] = ready.usable && !slices.ContainsFunc(ready.images(), func(image resolve.Image) bool {
+			inOthers, isShared := complete[b] // a catalog with two names has two parts
+			complete[b] = (inOthers || !isShared) && ready.usable && !slices.ContainsFunc(ready.images(), func(image resolve.Image) bool {
 				return !held[key(image)]
 			})
 		}
@@ -58,6 +59,7 @@ func (j *Job) Build(ctx context.Context, arrived []resolve.Image) (built []Built
 			problems = append(problems, scan.Problem{File: p.Source, Cause: err.Error(), Err: err})
 		} else {
 			built = append(built, catalog)
+			problems = append(problems, p.unserved(catalog.Catalog)...)
 		}
 	}
 	return built, problems
@@ -88,8 +90,10 @@ func (j *Job) build(ctx context.Context, p *Part) (Built, error) {
 			p.Name, strings.Join(names, ", "))
 	}
 	built := Built{Bundles: len(p.Bundles()), Catalog: resolve.Catalog{
-		Name: p.Name, Source: SourceOf(p.Request.Catalog), Namespace: cmp.Or(p.earlier.Namespace, resolve.OpenShiftNamespace),
-		ClusterCatalog: p.earlier.ClusterCatalog, Channels: p.Record(),
+		Name: p.Name, Source: p.Origin(), Namespace: cmp.Or(p.earlier.Namespace, resolve.OpenShiftNamespace),
+		ClusterCatalog: p.earlier.ClusterCatalog || p.clusterCatalog, Channels: p.Record(),
+		SourceNamespaces: slices.Compact(slices.Sorted(slices.Values(p.namespaces))),
+		Originals:        slices.Compact(slices.SortedFunc(slices.Values(p.originals), ref.Compare)),
 	}}
 	if built.Bundles == 0 {
 		return built, errors.New("no catalog is built, since it would offer no bundle")

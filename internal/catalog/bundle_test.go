@@ -35,7 +35,8 @@ func scanBundle(t *testing.T, labels map[string]string, files map[string][]byte)
 	}
 	job := &Job{Store: layers.NewStore(client), Scanner: &scan.Scanner{}}
 	defer job.Store.Close()
-	if err := job.Choose(t.Context(), []Request{{Catalog: path, Filter: fbc.Filter{Wants: []fbc.Want{{Package: "a"}}}}}, History{}).Err(); err != nil {
+	order := Order{Requests: []*Request{{Catalog: path, Filter: fbc.Filter{Wants: []fbc.Want{{Package: "a"}}}}}}
+	if err := job.Choose(t.Context(), order, History{}).Err(); err != nil {
 		t.Fatal(err)
 	}
 	return job.Scan(t.Context())[0].Problems.Err()

@@ -172,6 +172,15 @@ func (w Wanted) hasOwnName() bool {
 	return w.Built != nil && w.Built.Name != plainName(w.Source) && w.Built.Name != taggedName(w.Source)
 }
 
+// UsualNames returns those that a catalog gets if the user gives it none.
+func UsualNames(source ref.Ref) []string {
+	names := []string{plainName(source), taggedName(source)}
+	if source != (ref.Ref{Repo: source.Repo}) {
+		names = append(names, ocMirrorName(source))
+	}
+	return names
+}
+
 func plainName(source ref.Ref) string { return dnsLabel(path.Base(source.Repo.Path)) }
 
 func taggedName(source ref.Ref) string { return dnsLabel(path.Base(source.String())) }

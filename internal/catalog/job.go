@@ -10,11 +10,10 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/catalog/fbc"
 	"github.com/pinmirror/pinmirror/internal/catalog/layers"
+	"github.com/pinmirror/pinmirror/internal/concurrent/memo"
 	"github.com/pinmirror/pinmirror/internal/concurrent/parallel"
 	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/resolve"
@@ -31,6 +30,8 @@ const bundlesInFlight = 48
 type Request struct {
 	// Catalog is as [Open] takes it.
 	Catalog string
+	// Image, if it is set, is what is read. Catalog then only names it in messages.
+	Image ref.Ref
 	// Name is that of the built catalog's cluster objects. The default comes from the catalog's own.
 	Name string
 	fbc.Filter
@@ -38,6 +39,18 @@ type Request struct {
 	KeepDefaults bool
 	// Blocked are images to leave out.
 	Blocked Blocked
+	// Namespaces are those in which the inputs have a CatalogSource for it.
+	Namespaces []string
+	// Originals are images of all of the catalog that the cluster pulls too. Their bundles must work as published.
+	Originals []ref.Ref
+}
+
+// Origin returns the repository and the tag that the catalog's history follows.
+func (r *Request) Origin() ref.Ref {
+	if r.Image != (ref.Ref{}) {
+		return SourceOfImage(r.Image)
+	}
+	return SourceOf(r.Catalog)
 }
 
 // Blocked are patterns for images to leave out, each of which may match any part of a reference.
@@ -74,6 +87,11 @@ type Job struct {
 
 	// Parts are what [Job.Choose] made of the requests that could be read.
 	Parts []*Part
+	// Reading, if it is set, is called before each catalog is read.
+	Reading func(catalog string)
+
+	byName  memo.Map[string, *Source]
+	byImage memo.Map[ref.Ref, *Source]
 }
 
 // Part is the chosen part of one catalog.
@@ -84,29 +102,41 @@ type Part struct {
 	source   *Source
 	earlier  resolve.Catalog
 	prepared map[*fbc.Bundle]*prepared
+
+	subscribers    []Subscriber
+	namespaces     []string  // that need a CatalogSource
+	clusterCatalog bool      // is needed
+	originals      []ref.Ref // with their digests
 }
 
 // Repo returns the repository of the catalog that is built.
 func (p *Part) Repo() ref.Repo { return p.source.Repo }
 
 // Choose reads the catalogs and picks their bundles, with an upgrade path from those of earlier runs.
-func (j *Job) Choose(ctx context.Context, requests []Request, history History) (problems scan.Problems) {
-	for _, request := range requests {
-		source, err := Open(ctx, j.Store, request.Catalog)
-		if err != nil {
-			for cause := range strings.SplitSeq(err.Error(), "\n") {
-				problems = append(problems, scan.Problem{File: request.Catalog, Cause: cause}.With(advice.Of(err)...))
-			}
-			continue
+func (j *Job) Choose(ctx context.Context, order Order, history History) scan.Problems {
+	o := &opener{job: j, parts: map[*Request]*Part{}}
+	o.place(ctx, order)
+	placing := o.problems
+	o.problems = nil
+	problems := j.chooseFrom(o.opened(order.Requests), history)
+	for _, request := range order.Requests {
+		if _, isOpen := o.parts[request]; !isOpen && fbc.HasUnmet(j.selections(), j.Installed) {
+			o.open(ctx, request)
+			problems = j.chooseFrom(o.opened(order.Requests), history)
 		}
-		j.Parts = append(j.Parts, &Part{Request: request, source: source})
 	}
-	problems = append(problems, j.identify(history)...)
-	problems = append(problems, fbc.Choose(j.selections(), j.Installed)...)
+	j.Parts = slices.DeleteFunc(j.Parts, func(p *Part) bool { return len(p.Request.Wants)+len(p.Bundles()) == 0 })
 	for _, p := range j.Parts {
 		problems = append(problems, p.droppedDefaultChannels()...)
 	}
-	return problems
+	// A catalog that was read only for a requirement may fail, if another meets that.
+	return slices.Concat(placing, o.problems.AsWarnings(), problems)
+}
+
+func (j *Job) chooseFrom(parts []*Part, history History) scan.Problems {
+	j.Parts = parts
+	problems := j.identify(history)
+	return append(problems, fbc.Choose(j.selections(), j.Installed)...)
 }
 
 func (j *Job) selections() []*fbc.Selection {
@@ -121,9 +151,12 @@ func (j *Job) selections() []*fbc.Selection {
 func (j *Job) identify(history History) (problems scan.Problems) {
 	var wanted []Wanted
 	for _, p := range j.Parts {
-		w := Wanted{Source: SourceOf(p.Request.Catalog), Name: p.Name}
+		w := Wanted{Source: p.Origin(), Name: p.Name}
 		for _, want := range p.Request.Wants {
 			w.Packages = append(w.Packages, want.Package)
+		}
+		for _, s := range p.subscribers {
+			w.Packages = append(w.Packages, s.Package)
 		}
 		wanted = append(wanted, w)
 	}
@@ -153,9 +186,14 @@ func (j *Job) identify(history History) (problems scan.Problems) {
 // droppedDefaultChannels reports the packages whose default channel is not the
 // one that the publisher or the user named.
 func (p *Part) droppedDefaultChannels() (problems scan.Problems) {
-	for _, channel := range p.Record() {
+	channels := p.Record()
+	subscribed := map[string]bool{} // a subscriber has what it needs, whichever channel is the default
+	for _, channel := range channels {
+		subscribed[channel.Package] = subscribed[channel.Package] || channel.Subscribed
+	}
+	for _, channel := range channels {
 		wanted := cmp.Or(p.Request.Defaults[channel.Package], p.source.Packages[channel.Package].DefaultChannel)
-		if !channel.Default || channel.Name == wanted {
+		if !channel.Default || channel.Name == wanted || subscribed[channel.Package] {
 			continue
 		}
 		problem := scan.Problem{

@@ -61,7 +61,8 @@ func (j *Job) prepare(ctx context.Context, p *Part, b *bundle) *prepared {
 	found := b.published
 	found.Add(b.listed)
 	found.Sites = slices.DeleteFunc(found.Sites, func(site *scan.Site) bool { return slices.Contains(b.self, site) })
-	b.pinned = j.Pin || p.repairedBefore(b)
+	// An unfiltered catalog names each bundle as it is published.
+	b.pinned = !p.Request.Unfiltered && (j.Pin || p.repairedBefore(b))
 	plan, err := pin.Prepare(ctx, &found, j.Tags, pin.Options{ResolveOnly: !b.pinned})
 	if err == nil {
 		result.items = plan.Items()
@@ -69,6 +70,10 @@ func (j *Job) prepare(ctx context.Context, p *Part, b *bundle) *prepared {
 	}
 	if err == nil && result.problems.Err() == nil {
 		err = j.repair(ctx, b, plan, result)
+	}
+	if p.Request.Unfiltered && b.image != nil && !b.self[0].Ref.Pinned() {
+		byTag := resolve.Image{Ref: b.self[0].Ref.ByTag().WithDigest(b.image.Ref.Digest), ByTag: true}
+		result.items = append(result.items, content.New(byTag, resolve.KindBundle, resolve.Need{File: b.Name}))
 	}
 	if err != nil {
 		result.problems = append(result.problems, scan.ProblemOf(b.Name, err, ""))

@@ -43,13 +43,35 @@ type Source struct {
 func Open(ctx context.Context, store *layers.Store, name string) (*Source, error) {
 	s := &Source{}
 	files, err := s.files(ctx, store, name)
-	for i := 0; i < len(files) && err == nil; i++ {
-		files[i].Path, err = inUTF8(store, files[i].Path, name)
+	if err != nil {
+		return nil, err
 	}
-	if err == nil {
-		s.Catalog, err = fbc.Read(ctx, files)
+	return s, s.read(ctx, store, name, files)
+}
+
+// openCatalogImage is [Open] for an image that the inputs name. It never looks at a path.
+func openCatalogImage(ctx context.Context, store *layers.Store, image ref.Ref) (*Source, error) {
+	opened, err := store.Open(ctx, image)
+	if err != nil {
+		return nil, err
 	}
-	return s, err
+	s := &Source{image: opened}
+	name := SourceOfImage(image).String()
+	files, err := s.imageFiles(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.read(ctx, store, name, files)
+}
+
+func (s *Source) read(ctx context.Context, store *layers.Store, name string, files []fbc.File) (err error) {
+	for i := range files {
+		if files[i].Path, err = inUTF8(store, files[i].Path, name); err != nil {
+			return err
+		}
+	}
+	s.Catalog, err = fbc.Read(ctx, files)
+	return err
 }
 
 func (s *Source) files(ctx context.Context, store *layers.Store, name string) ([]fbc.File, error) {
@@ -83,10 +105,15 @@ func SourceOf(name string) ref.Ref {
 	path := strings.TrimPrefix(strings.TrimPrefix(name, "oci://"), "oci:")
 	_, notOnDisk := os.Stat(path)
 	image, invalid := ref.Parse(strings.TrimPrefix(name, "docker://"))
-	switch {
-	case notOnDisk == nil || invalid != nil || !namesImage(name):
+	if notOnDisk == nil || invalid != nil || !namesImage(name) {
 		return ref.Ref{Repo: ref.Repo{Host: layers.LocalHost, Path: localName(path)}}
-	case image.Tag == "" && image.Pinned():
+	}
+	return SourceOfImage(image)
+}
+
+// SourceOfImage is [SourceOf] for an image.
+func SourceOfImage(image ref.Ref) ref.Ref {
+	if image.Tag == "" && image.Pinned() {
 		return image
 	}
 	return image.ByTag()

@@ -28,6 +28,7 @@ const (
 	NotScanned      Code = "not-scanned"
 	UnknownImage    Code = "unknown-image"
 	UntaggedName    Code = "untagged-name"
+	Unserved        Code = "unserved-subscription"
 	CatalogSecurity Code = "catalog-security-context"
 	PolicyConflict  Code = "policy-conflict"
 	Notice          Code = "notice"
@@ -83,7 +84,13 @@ func (c *checker) add(code Code, problems ...scan.Problem) {
 }
 
 func (c *checker) check(found *scan.Found) []Finding {
-	c.add(NotScanned, found.Problems.Failures()...)
+	for _, problem := range found.Problems.Failures() {
+		code := NotScanned
+		if problem.Site != nil && problem.Site.Skip.Kind == scan.FromCatalog {
+			code = Unserved
+		}
+		c.add(code, problem)
+	}
 	c.add(Notice, found.Problems.Warnings()...)
 	c.add(UntaggedName, found.Untagged()...)
 	for _, problem := range found.Unknown() {

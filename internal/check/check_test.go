@@ -108,20 +108,16 @@ func TestCodes(t *testing.T) {
 		input
 		want string
 	}{
-		"pinned":        {input{manifest: pinned}, ""},
-		"tag":           {input{manifest: tagged}, "2 error pulled-by-tag"},
-		"allowed tag":   {input{manifest: tagged, allowTags: scan.Patterns{"r.io/o/*"}}, ""},
-		"stale comment": {input{manifest: pod("r.io/o/a" + one + " # b:1")}, "2 error stale-digest"},
-		"two digests":   {input{manifest: pod("r.io/o/a:1"+one, "r.io/o/a:1"+two)}, "3 error tag-conflict"},
-		"misspelt host": {input{manifest: pod("registry-1.docker.io/o/a" + one)}, "2 error misspelt-host"},
-		"variable":      {input{manifest: pod("${IMAGE}")}, "2 error unknown-image"},
-		"not YAML":      {input{manifest: "a: [\n"}, "2 error not-scanned"},
-		"remote chart":  {input{manifest: "helm: {chart: web}"}, "1 error not-scanned"},
-		"no tag":        {input{manifest: "image: r.io/o/a"}, "1 warning untagged-name"},
-		"subscription": {
-			input{manifest: "{apiVersion: operators.coreos.com/v1alpha1, kind: Subscription, spec: {name: a}}"},
-			"1 warning notice",
-		},
+		"pinned":             {input{manifest: pinned}, ""},
+		"tag":                {input{manifest: tagged}, "2 error pulled-by-tag"},
+		"allowed tag":        {input{manifest: tagged, allowTags: scan.Patterns{"r.io/o/*"}}, ""},
+		"stale comment":      {input{manifest: pod("r.io/o/a" + one + " # b:1")}, "2 error stale-digest"},
+		"two digests":        {input{manifest: pod("r.io/o/a:1"+one, "r.io/o/a:1"+two)}, "3 error tag-conflict"},
+		"misspelt host":      {input{manifest: pod("registry-1.docker.io/o/a" + one)}, "2 error misspelt-host"},
+		"variable":           {input{manifest: pod("${IMAGE}")}, "2 error unknown-image"},
+		"not YAML":           {input{manifest: "a: [\n"}, "2 error not-scanned"},
+		"remote chart":       {input{manifest: "helm: {chart: web}"}, "1 error not-scanned"},
+		"no tag":             {input{manifest: "image: r.io/o/a"}, "1 warning untagged-name"},
 		"catalog":            {input{manifest: catalog + one}, "4 warning catalog-security-context"},
 		"restricted catalog": {input{manifest: catalog + one + "\n  grpcPodConfig: {securityContextConfig: restricted}"}, ""},
 

@@ -14,9 +14,12 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"sigs.k8s.io/yaml"
 
+	"github.com/pinmirror/pinmirror/internal/catalog"
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
 	"github.com/pinmirror/pinmirror/internal/scan"
+	"github.com/pinmirror/pinmirror/resolve"
+	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
 // ConfigName is the file in which a repository keeps its [Config].
@@ -36,6 +39,10 @@ type Config struct {
 	Exclude []string    `json:"exclude,omitempty"`
 	Rules   []scan.Rule `json:"rules,omitempty"`
 	Charts  []Chart     `json:"charts,omitempty"`
+	// Catalogs holds the images of operator catalogs, by the names that Subscriptions use. It can name no path.
+	Catalogs map[string]ref.Ref `json:"catalogs,omitempty"`
+	// DefaultTag is that of OpenShift's default catalogs. A file gives it as the version of OpenShift.
+	DefaultTag string `json:"openshiftVersion,omitempty"`
 	// DefaultRegistry is where short names are looked up, so only a flag may set it.
 	DefaultRegistry string `json:"-"`
 }
@@ -93,8 +100,14 @@ func parseConfig(name string, data []byte) (*Config, error) {
 		for errors.Unwrap(err) != nil { // the outer errors mention JSON, which the user did not write
 			err = errors.Unwrap(err)
 		}
-		const fields = "version, images, skip, allowTags, keepTag, exclude, rules and charts"
+		const fields = "version, images, skip, allowTags, keepTag, exclude, rules, charts, catalogs and openshiftVersion"
 		return nil, fmt.Errorf("%s; it may hold %s", strings.TrimPrefix(err.Error(), "json: "), fields)
+	}
+	if file.DefaultTag != "" {
+		// The decoder would take 4.20 for the number 4.2.
+		if file.DefaultTag, err = catalog.DefaultTag(roots[0].GetFold("openshiftVersion").Text()); err != nil {
+			return nil, err
+		}
 	}
 	return &file.Config, errors.Join(file.Validate(), new(scan.Scanner).AddRules(file.Rules))
 }
@@ -128,6 +141,30 @@ func (c *Config) add(dir string, data []byte) error {
 	c.AllowTags = append(c.AllowTags, file.AllowTags...)
 	c.Rules = append(c.Rules, file.Rules...)
 	c.KeepTag = c.KeepTag || file.KeepTag
+	return c.addCatalogs(file)
+}
+
+// addCatalogs refuses to let the files of several inputs disagree, since one run writes one catalog of each name.
+func (c *Config) addCatalogs(file *Config) error {
+	if c.DefaultTag != "" && file.DefaultTag != "" && c.DefaultTag != file.DefaultTag {
+		return fmt.Errorf("its openshiftVersion is %s, and that of another input is %s", file.DefaultTag, c.DefaultTag)
+	}
+	c.DefaultTag = cmp.Or(c.DefaultTag, file.DefaultTag)
+	for name, image := range file.Catalogs {
+		if err := resolve.ValidateCatalogName(name); err != nil {
+			return err
+		}
+		if image == (ref.Ref{}) {
+			return fmt.Errorf("its catalog %s has no image", name)
+		}
+		if other, known := c.Catalogs[name]; known && other != image {
+			return fmt.Errorf("its catalog %s is %s, and that of another input is %s", name, image, other)
+		}
+		if c.Catalogs == nil {
+			c.Catalogs = map[string]ref.Ref{}
+		}
+		c.Catalogs[name] = image
+	}
 	return nil
 }
 

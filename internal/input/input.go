@@ -34,6 +34,8 @@ type Options struct {
 	// PathReaders and ObjectReaders add kinds of input. The first that claims something reads it.
 	PathReaders   []PathReader
 	ObjectReaders []ObjectReader
+	// SharedReader, if it is set, reads objects to which the rules apply as well.
+	SharedReader ObjectReader
 	// Index, if it is set, is filled for the ObjectReaders.
 	Index *Index
 }
@@ -132,6 +134,9 @@ func newLoader(options Options) (*loader, error) {
 	l.Scanner = &scan.Scanner{
 		DefaultRegistry: options.DefaultRegistry,
 		Claims:          func(object *document.Node) bool { return l.objectReader(object) != nil },
+	}
+	if options.SharedReader != nil {
+		l.Scanner.Shares = options.SharedReader.ClaimsObject
 	}
 	return l, l.Scanner.AddRules(options.Rules)
 }

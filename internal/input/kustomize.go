@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"context"
 	"io/fs"
 	"maps"
@@ -136,7 +137,7 @@ func (l *loader) traceBuilds(ctx context.Context, graph *kustomize.Graph) {
 
 // ReadObject implements [kustomize.Reader].
 func (l *loader) ReadObject(ctx context.Context, object *document.Node) scan.Batch {
-	return l.objectReader(object).ReadObject(ctx, l.Scanner, object)
+	return cmp.Or(l.objectReader(object), l.SharedReader).ReadObject(ctx, l.Scanner, object)
 }
 
 // Deployments implements [kustomize.Reader].

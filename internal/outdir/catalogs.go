@@ -54,6 +54,7 @@ func (f *folder) planCatalogs(r *Result, options Options, accepted []resolve.Cat
 		if own := previous.Catalog(catalog.Name); own.Name != "" {
 			earlier = own
 		}
+		catalog.SourceNamespaces = sourceNamespaces(catalog, earlier, options.Prune)
 		catalog.Namespace = cmp.Or(options.CatalogNamespace, namespaceFor(catalog, earlier, r.Formats))
 		catalog.ClusterCatalog = catalog.ClusterCatalog || earlier.ClusterCatalog
 		f.lock.Catalogs = append(f.lock.Catalogs, catalog)
@@ -63,8 +64,10 @@ func (f *folder) planCatalogs(r *Result, options Options, accepted []resolve.Cat
 	r.Catalogs = f.lock.Catalogs
 	for _, old := range before {
 		now := f.lock.Catalog(old.Name)
-		if now.Namespace != old.Namespace {
-			r.DeleteCatalogs = append(r.DeleteCatalogs, []string{"catalogsource/" + old.Name, "-n", old.Namespace})
+		for _, namespace := range old.Namespaces() {
+			if !slices.Contains(now.Namespaces(), namespace) {
+				r.DeleteCatalogs = append(r.DeleteCatalogs, []string{"catalogsource/" + old.Name, "-n", namespace})
+			}
 		}
 		if old.ClusterCatalog && !now.ClusterCatalog {
 			r.DeleteCatalogs = append(r.DeleteCatalogs, []string{"clustercatalog/" + old.Name})
@@ -72,10 +75,25 @@ func (f *folder) planCatalogs(r *Result, options Options, accepted []resolve.Cat
 	}
 }
 
+// sourceNamespaces keeps those of an earlier catalog, since the cluster may still have Subscriptions that use them.
+func sourceNamespaces(catalog, earlier resolve.Catalog, prune bool) []string {
+	kept := earlier.SourceNamespaces
+	if prune {
+		kept = nil
+	} else if len(catalog.SourceNamespaces) > 0 && earlier.Namespace != "" {
+		kept = earlier.Namespaces()
+	}
+	all := slices.Concat(catalog.SourceNamespaces, kept)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
 // namespaceFor keeps a namespace that the user chose. A catalog for which none was chosen
 // has OpenShift's, since save does not know what kind of cluster it is for.
 func namespaceFor(catalog, earlier resolve.Catalog, formats []Format) string {
 	switch {
+	case len(catalog.SourceNamespaces) > 0:
+		return catalog.SourceNamespaces[0]
 	case catalog.Namespace != resolve.OpenShiftNamespace:
 		return catalog.Namespace
 	case earlier.Namespace != "":
@@ -92,15 +110,17 @@ func (r *Result) encodeCatalogs(nodes mirror.Mapping) error {
 	objects := map[string][]fields{}
 	for _, c := range r.Catalogs {
 		image := nodes.Repo(c.Image.Repo).At(c.Image.Digest).String()
-		objects[CatalogSourceFile] = append(objects[CatalogSourceFile], fields{
-			"apiVersion": "operators.coreos.com/v1alpha1", "kind": "CatalogSource",
-			"metadata": fields{"name": c.Name, "namespace": c.Namespace},
-			"spec": fields{
-				"sourceType": "grpc", "image": image, "displayName": c.Name,
-				// Without it, OLM v0.23 to v0.27 cannot create the pod in a namespace that enforces restricted PodSecurity.
-				"grpcPodConfig": fields{"securityContextConfig": "restricted"},
-			},
-		})
+		for _, namespace := range c.Namespaces() {
+			objects[CatalogSourceFile] = append(objects[CatalogSourceFile], fields{
+				"apiVersion": "operators.coreos.com/v1alpha1", "kind": "CatalogSource",
+				"metadata": fields{"name": c.Name, "namespace": namespace},
+				"spec": fields{
+					"sourceType": "grpc", "image": image, "displayName": c.Name,
+					// Without it, OLM v0.23 to v0.27 cannot create the pod in a namespace that enforces restricted PodSecurity.
+					"grpcPodConfig": fields{"securityContextConfig": "restricted"},
+				},
+			})
+		}
 		if c.ClusterCatalog {
 			objects[ClusterCatalogFile] = append(objects[ClusterCatalogFile], fields{
 				"apiVersion": "olm.operatorframework.io/v1", "kind": "ClusterCatalog",

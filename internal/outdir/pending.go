@@ -22,6 +22,8 @@ type Pending struct {
 	CatalogFiles, FirstCatalogFiles []string
 	// Catalogs hold only the channels that were asked for, of operators that are new.
 	Catalogs []resolve.Catalog
+	// NewCatalogs are those whose names are new.
+	NewCatalogs []resolve.Catalog
 }
 
 // pending compares a result with the folder as it was. earlier are the catalogs that the folder had.
@@ -54,6 +56,9 @@ func (f *folder) pending(r *Result, options Options, earlier []resolve.Catalog) 
 		}
 	}
 	p.Catalogs = newOperators(r.Catalogs, earlier)
+	p.NewCatalogs = slices.DeleteFunc(slices.Clone(r.Catalogs), func(c resolve.Catalog) bool {
+		return slices.ContainsFunc(earlier, func(old resolve.Catalog) bool { return old.Name == c.Name })
+	})
 	return p
 }
 

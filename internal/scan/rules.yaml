@@ -122,10 +122,6 @@
   kinds: [GitRepo.fleet.cattle.io, "*.configsync.gke.io", Subscription.apps.open-cluster-management.io]
   paths: [spec.repo|channel, spec.git.repo, spec.oci.image]
   as: manifests
-- name: olm-package
-  kinds: [Subscription.operators.coreos.com, ClusterExtension]
-  paths: [spec.name, spec.source.catalog.packageName]
-  as: package
 
 # Resources whose controller picks the images. A rule for "kind" is about the whole object.
 - name: operand-version

@@ -18,12 +18,16 @@ type Scanner struct {
 	DefaultRegistry string
 	// Claims picks the objects that other code reads. They go unscanned into [Batch.Claimed].
 	Claims func(object *document.Node) bool
+	// Shares picks more objects for [Batch.Claimed], which are scanned too.
+	Shares func(object *document.Node) bool
 
 	extra  []*matcher
 	byKind memo.Table[[2]string, *ruleSet]
 	names  memo.Table[string, ref.Ref]
 
 	definitions definitions
+	// parameters holds those of the Template that each shared object is in.
+	parameters memo.Table[*document.Node, variables]
 }
 
 // AddRules puts rules before the built-in ones.

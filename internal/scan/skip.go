@@ -22,6 +22,8 @@ const (
 	NoTag
 	// ChartUnavailable stands for a chart that could not be read. A problem says why.
 	ChartUnavailable
+	// FromCatalog stands for an operator, whose images are those of a catalog's bundles.
+	FromCatalog
 
 	// The rest stand for images that will be pulled, and cannot be known.
 

@@ -84,6 +84,7 @@ func (w *walker) mapping(in scope, at fieldPath, n *document.Node) {
 			w.found.Claimed = append(w.found.Claimed, n)
 			return
 		}
+		w.share(in, at, n)
 		in = w.enter(in, n, kind, group)
 		at = at[len(at):]
 	}

@@ -52,6 +52,9 @@ func (n CatalogNames) rename(catalogs []resolve.Catalog, history catalog.History
 	var wanted []catalog.Wanted
 	for _, c := range catalogs {
 		w := catalog.Wanted{Source: c.Source, Name: n.nameOf(c.Source), Built: &c}
+		if c.IsSubscribed() {
+			w.Name = cmp.Or(w.Name, c.Name)
+		}
 		for _, channel := range c.Channels {
 			w.Packages = append(w.Packages, channel.Package)
 		}

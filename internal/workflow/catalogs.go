@@ -9,7 +9,9 @@ import (
 
 	"github.com/opencontainers/go-digest"
 
+	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/catalog"
+	"github.com/pinmirror/pinmirror/internal/catalog/fbc"
 	"github.com/pinmirror/pinmirror/internal/catalog/layers"
 	"github.com/pinmirror/pinmirror/internal/concurrent/memo"
 	"github.com/pinmirror/pinmirror/internal/content"
@@ -19,33 +21,47 @@ import (
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
 
-// Operators say what to take from operator catalogs. An ImageSetConfiguration among the inputs adds to them.
+// Operators say what to take from operator catalogs. The inputs add to them.
 type Operators struct {
 	Catalogs []catalog.Request
+	// Packages are taken beside those that the inputs subscribe to. With neither, all of Catalogs is taken.
+	Packages []fbc.Want
+	// DefaultTag is that of OpenShift's default catalogs, if its version is known.
+	DefaultTag string
 	// Installed and Base are as in [catalog.Job].
 	Installed []string
 	Base      string
 	Names     CatalogNames
 	// UpgradeFrom holds locks, by name, with more history than the destination has.
 	UpgradeFrom map[string]*resolve.Lock
+
+	// built and update are as in [olm.Known].
+	built  []resolve.Catalog
+	update bool
 }
 
 // catalogSource yields the chosen bundles with their images, and builds catalogs of them.
 type catalogSource struct {
-	runner      *Runner
-	job         *catalog.Job
-	requests    []catalog.Request
+	runner *Runner
+	job    *catalog.Job
+	found  *Found
+	order  catalog.Order
+	// given are the catalogs that the user names.
+	given       []catalog.Request
 	names       CatalogNames
 	upgradeFrom map[string]*resolve.Lock
 	history     catalog.History
 	// recorded holds the catalogs of the locks among the inputs, which are built already.
-	recorded resolve.Lock
+	recorded []resolve.Catalog
 }
 
-func (r *Runner) newCatalogSource(client *registry.Client, found *Found, operators Operators) *catalogSource {
+func (r *Runner) newCatalogSource(client *registry.Client, found *Found, operators Operators, order catalog.Order) *catalogSource {
 	s := &catalogSource{
 		runner:      r,
-		requests:    found.catalogRequests(operators),
+		found:       found,
+		order:       order,
+		given:       slices.Concat(operators.Catalogs, found.imageSets.Requests()),
+		recorded:    found.lockedCatalogs(),
 		names:       operators.Names,
 		upgradeFrom: operators.UpgradeFrom,
 	}
@@ -56,10 +72,10 @@ func (r *Runner) newCatalogSource(client *registry.Client, found *Found, operato
 		Tags:      &tagsOnce{source: client},
 		Installed: operators.Installed,
 		Base:      operators.Base,
+		Reading:   func(name string) { r.report(ReadingCatalog{name}) },
 	}
-	for _, name := range slices.Sorted(maps.Keys(found.Locks)) {
-		for _, c := range found.Locks[name].Catalogs {
-			s.recorded.AddCatalog(c)
+	for _, lock := range found.Locks {
+		for _, c := range lock.Catalogs {
 			s.job.Store.MarkDerived(append(slices.Clone(c.Rebuilt), c.Image)...)
 		}
 	}
@@ -68,15 +84,15 @@ func (r *Runner) newCatalogSource(client *registry.Client, found *Found, operato
 
 // check refuses a name or a lock that is for no catalog of the job. Otherwise the mistake would show only inside the gap.
 func (s *catalogSource) check() error {
-	var sources []ref.Ref
-	for _, request := range s.requests {
-		sources = append(sources, catalog.SourceOf(request.Catalog))
+	sources := sourcesOf(s.recorded)
+	for _, request := range s.given {
+		sources = append(sources, request.Origin())
 	}
-	errs := []error{s.names.check(append(sourcesOf(s.recorded.Catalogs), sources...))}
+	errs := []error{s.names.check(sources)}
 	for _, name := range slices.Sorted(maps.Keys(s.upgradeFrom)) {
 		matches := func(c resolve.Catalog) bool {
-			return slices.ContainsFunc(sources, func(source ref.Ref) bool {
-				return c.Source.Repo == source.Repo || c.Name == s.names.nameOf(source)
+			return slices.ContainsFunc(s.order.Requests, func(request *catalog.Request) bool {
+				return c.Source.Repo == request.Origin().Repo || c.Name == request.Name
 			})
 		}
 		if !slices.ContainsFunc(s.upgradeFrom[name].Catalogs, matches) {
@@ -88,15 +104,25 @@ func (s *catalogSource) check() error {
 }
 
 func (s *catalogSource) choose(ctx context.Context) scan.Problems {
-	for i, request := range s.requests {
-		s.requests[i].Name = s.names.nameOf(catalog.SourceOf(request.Catalog))
-		s.runner.report(ReadingCatalog{request.Catalog})
-	}
-	problems := s.job.Choose(ctx, s.requests, s.history)
+	problems := s.job.Choose(ctx, s.order, s.history)
 	for _, part := range s.job.Parts {
 		s.runner.report(ChoseBundles{part})
 	}
-	return problems
+	if problems.Err() != nil {
+		return problems
+	}
+	return append(problems, s.unused()...)
+}
+
+// unused warns of each catalog that the user names, and that gives nothing.
+func (s *catalogSource) unused() (warnings scan.Problems) {
+	for _, request := range s.given {
+		if !slices.ContainsFunc(s.job.Parts, func(p *catalog.Part) bool { return p.Request.Catalog == request.Catalog }) {
+			warning := scan.Problem{File: request.Catalog, Cause: "nothing is taken from it, since nothing asks for it"}
+			warnings = append(warnings, warning.AsWarning().With(advice.Package.To("take an operator", "")))
+		}
+	}
+	return warnings
 }
 
 func (s *catalogSource) items(ctx context.Context, earlier past) ([]content.Item, scan.Problems) {
@@ -115,7 +141,7 @@ func (s *catalogSource) items(ctx context.Context, earlier past) ([]content.Item
 func (s *catalogSource) forAnyTag(catalogs []resolve.Catalog) []resolve.Catalog {
 	catalogs = slices.Clone(catalogs)
 	for i, c := range catalogs {
-		if !slices.ContainsFunc(s.requests, func(r catalog.Request) bool { return c.IsFrom(catalog.SourceOf(r.Catalog)) }) {
+		if !slices.ContainsFunc(s.order.Requests, func(r *catalog.Request) bool { return c.IsFrom(r.Origin()) }) {
 			catalogs[i].Source = ref.Ref{Repo: c.Source.Repo}
 		}
 	}
@@ -125,12 +151,13 @@ func (s *catalogSource) forAnyTag(catalogs []resolve.Catalog) []resolve.Catalog 
 func (s *catalogSource) build(ctx context.Context, arrived []resolve.Image, lock *resolve.Lock) ([]content.Item, scan.Problems) {
 	built, problems := s.job.Build(ctx, arrived)
 	var err error
-	if lock.Catalogs, err = s.names.rename(s.recorded.Catalogs, s.history); err != nil {
+	if lock.Catalogs, err = s.names.rename(s.recorded, s.history); err != nil {
 		problems = append(problems, ProblemsIn(err)...)
 	}
 	var items []content.Item
 	for _, c := range built {
 		s.runner.report(BuiltCatalog{c})
+		problems = append(problems, s.found.operators.Outdated(c.Catalog)...)
 		lock.AddCatalog(s.names.apply(c.Catalog))
 		item := content.New(resolve.Image{Ref: c.Image}, resolve.KindCatalog, resolve.Need{Catalog: c.Name})
 		item.Original = c.Original

@@ -2,10 +2,13 @@ package workflow
 
 import (
 	"context"
+	"slices"
 
 	"github.com/pinmirror/pinmirror/icsp"
+	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/catalog"
 	"github.com/pinmirror/pinmirror/internal/check"
+	"github.com/pinmirror/pinmirror/internal/input/olm"
 	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/resolve"
 )
@@ -18,32 +21,50 @@ type ListJob struct {
 
 // List returns all that the inputs and the chosen bundles name. Faults in them are among the result's Problems.
 func (r *Runner) List(ctx context.Context, job ListJob) (*scan.Found, error) {
-	found, bundles, err := r.scan(ctx, job)
+	s, err := r.scan(ctx, job)
 	if err != nil {
 		return nil, err
 	}
-	for _, bundle := range bundles {
+	found := &s.found.Found
+	found.Problems = slices.Concat(found.Problems, s.order.Problems.AsWarnings())
+	for _, subscriber := range s.unread {
+		problem := subscriber.Site.Problem("its images are not listed, since its catalog is not read", "")
+		found.Problems = append(found.Problems, problem.AsWarning().With(advice.Fetch.To("read it", "")))
+	}
+	for _, bundle := range s.bundles {
 		found.Add(bundle.Found)
 	}
 	return found, nil
 }
 
-func (r *Runner) scan(ctx context.Context, job ListJob) (*scan.Found, []catalog.Scanned, error) {
+// scanned is what the inputs and their operators name.
+type scanned struct {
+	found   *Found
+	order   olm.Order
+	bundles []catalog.Scanned
+	// unread are the subscribers whose catalogs are not read, since the job uses no network.
+	unread []catalog.Subscriber
+}
+
+func (r *Runner) scan(ctx context.Context, job ListJob) (*scanned, error) {
 	found, err := r.Read(ctx, job.Inputs)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	if len(found.catalogRequests(job.Operators)) == 0 {
-		return &found.Found, nil, nil
+	s := &scanned{found: found, order: found.order(job.Operators)}
+	if s.order.IsEmpty() || !job.Inputs.Fetch && !found.namesCatalogs(job.Operators) {
+		s.unread = s.order.Subscribers
+		return s, nil
 	}
 	client, err := r.SourceClient()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	catalogs := r.newCatalogSource(client, found, job.Operators)
+	catalogs := r.newCatalogSource(client, found, job.Operators, s.order.Order)
 	defer catalogs.job.Store.Close()
 	found.Problems = append(found.Problems, catalogs.choose(ctx)...)
-	return &found.Found, catalogs.job.Scan(ctx), ctx.Err()
+	s.bundles = catalogs.job.Scan(ctx)
+	return s, ctx.Err()
 }
 
 // CheckJob asks whether the inputs would work in a cluster with no internet.
@@ -53,6 +74,8 @@ type CheckJob struct {
 	Policy *icsp.Table
 	// Lock is compared with the pins, if it is set.
 	Lock *resolve.Lock
+	// Mirrored is the lock of the output folder that Policy comes from, if any. Its catalogs must serve each subscriber.
+	Mirrored *resolve.Lock
 }
 
 // CheckResult holds the findings of the inputs, and then those of each bundle.
@@ -72,12 +95,21 @@ type BundleFindings struct {
 
 // Check returns the findings. Its error is only for a job that cannot start.
 func (r *Runner) Check(ctx context.Context, job CheckJob) (*CheckResult, error) {
-	found, bundles, err := r.scan(ctx, job.ListJob)
+	if job.Lock != nil {
+		job.Operators.built = job.Lock.Catalogs
+	}
+	s, err := r.scan(ctx, job.ListJob)
 	if err != nil {
 		return nil, err
 	}
+	unserved := s.order.Problems
+	if job.Mirrored != nil {
+		unserved = s.found.operators.Check(job.Mirrored.Catalogs)
+	}
+	found := &s.found.Found
+	found.Problems = append(found.Problems, unserved...)
 	result := &CheckResult{Findings: check.Inputs(found, job.Policy, job.Lock), References: len(found.Sites)}
-	for _, bundle := range bundles {
+	for _, bundle := range s.bundles {
 		findings := check.Bundle(&bundle.Found, job.Policy)
 		result.Bundles = append(result.Bundles, BundleFindings{bundle.Name, findings})
 		result.Findings = append(result.Findings, findings...)

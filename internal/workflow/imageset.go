@@ -14,6 +14,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/content"
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
 	"github.com/pinmirror/pinmirror/internal/input"
+	"github.com/pinmirror/pinmirror/internal/input/olm"
 	"github.com/pinmirror/pinmirror/internal/outdir"
 	"github.com/pinmirror/pinmirror/internal/pin"
 	"github.com/pinmirror/pinmirror/internal/scan"
@@ -80,12 +81,21 @@ func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pi
 	if err := found.imageSets.Refused(); err != nil {
 		return nil, err
 	}
-	catalogs := r.newCatalogSource(client, found, selection.Operators)
+	operators := selection.Operators
+	operators.update = selection.Update
+	asMirrored := selection.Inputs.verifying && found.operators.HasSubscribers() &&
+		!found.namesCatalogs(operators) && operators.DefaultTag == ""
+	var order olm.Order
+	if !asMirrored {
+		order = found.order(operators)
+	}
+	hasOperators := !order.IsEmpty() || asMirrored
+	catalogs := r.newCatalogSource(client, found, operators, order.Order)
 	catalogs.job.Pin = selection.Pin
 	if err := catalogs.check(); err != nil {
 		return nil, err
 	}
-	if selection.Pin && options.ResolveOnly && len(catalogs.requests) == 0 {
+	if selection.Pin && options.ResolveOnly && order.IsEmpty() && !found.operators.HasSubscribers() {
 		err := errors.New("this command repairs only the bundles of a catalog, and pins no file")
 		return nil, OptionError{advice.Attach(err, advice.RunPin.With(""))}
 	}
@@ -111,8 +121,12 @@ func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pi
 		plan.Problems = append(plan.Problems, plan.TagConflicts()...)
 	}
 	set.inputsFailed = r.Failures(plan.Problems, found.Unknown())
-	if len(set.items)+len(catalogs.requests) == 0 {
-		return nil, cmp.Or(set.inputsFailed, errNoImage)
+	set.noteProblems(ctx, order.Problems)
+	if len(set.items) == 0 && !hasOperators {
+		return nil, cmp.Or(set.err(), errNoImage)
+	}
+	if asMirrored {
+		set.sources = append(set.sources, mirroredCatalogs{found})
 	}
 	return set, nil
 }

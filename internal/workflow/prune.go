@@ -7,6 +7,7 @@ import (
 
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/catalog"
+	"github.com/pinmirror/pinmirror/internal/catalog/fbc"
 	"github.com/pinmirror/pinmirror/internal/input/imageset"
 	"github.com/pinmirror/pinmirror/internal/prune"
 	"github.com/pinmirror/pinmirror/internal/scan"
@@ -118,6 +119,9 @@ func (r *Runner) readKeep(ctx context.Context, in Inputs) (prune.Set, error) {
 		return prune.Set{}, errors.Join(err, errors.New("nothing is deleted, because not all images to keep are known"))
 	}
 	set := setOf(found.Sites, found.imageSets.Requests())
+	for _, name := range found.operators.Packages() {
+		set.Operators = append(set.Operators, prune.Operator{Want: fbc.Want{Package: name, Channel: fbc.All}})
+	}
 	if len(set.Images)+len(set.Operators) == 0 {
 		return set, advice.Attach(errors.New("nothing is deleted, because the inputs to keep name no image"),
 			advice.RunList.To("see what is found and what is skipped", ""))

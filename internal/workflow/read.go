@@ -8,7 +8,6 @@ import (
 
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/archive"
-	"github.com/pinmirror/pinmirror/internal/catalog"
 	"github.com/pinmirror/pinmirror/internal/input"
 	"github.com/pinmirror/pinmirror/internal/input/gitops"
 	"github.com/pinmirror/pinmirror/internal/input/gitops/argo"
@@ -18,6 +17,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
 	"github.com/pinmirror/pinmirror/internal/input/imageset"
+	"github.com/pinmirror/pinmirror/internal/input/olm"
 	"github.com/pinmirror/pinmirror/mirror/mapping"
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
@@ -52,6 +52,7 @@ type Found struct {
 	Config input.Config
 
 	imageSets *imageset.Reader
+	operators *olm.Objects
 	charts    *chart.Store
 }
 
@@ -92,10 +93,18 @@ func (r *Runner) read(ctx context.Context, in Inputs, client *registry.Client) (
 	options.ObjectReaders = []input.ObjectReader{
 		&argo.Reader{Env: env}, flux.Reader{Env: env}, k3s.Reader{Env: env}, imageSets,
 	}
+	operators := &olm.Reader{Inputs: options.Index}
+	options.SharedReader = operators
 	r.report(ReadingInputs{})
 	result := input.Load(ctx, options)
 	r.report(ReadInputs{result.PassedOver})
-	return &Found{Result: result, Config: options.Config, imageSets: imageSets, charts: charts.Store}, ctx.Err()
+	if err := ctx.Err(); err != nil { // the readers may still be at work
+		return nil, err
+	}
+	return &Found{
+		Result: result, Config: options.Config, imageSets: imageSets, charts: charts.Store,
+		operators: operators.Objects(result, in.Relocation),
+	}, nil
 }
 
 // refuseArchives fails on an archive, which names no image. The working folder may hold volumes beside manifests.
@@ -126,9 +135,4 @@ func newChartReader(in Inputs, releases []input.Chart, store *chart.Store) (*hel
 		})
 	}
 	return reader, nil
-}
-
-// catalogRequests returns all that the job and its ImageSetConfigurations ask of catalogs.
-func (f *Found) catalogRequests(operators Operators) []catalog.Request {
-	return append(operators.Catalogs, f.imageSets.Requests()...)
 }

@@ -15,11 +15,14 @@ import (
 
 // Filter says what is asked of a catalog.
 type Filter struct {
-	Wants []Want
+	Wants         []Want
+	Subscriptions []Subscription
 	// Defaults gives packages another default channel.
 	Defaults map[string]string
 	// SkipRequirements takes all that its bundles require as met.
 	SkipRequirements bool
+	// Unfiltered says that the cluster sees all of the catalog, so OLM may meet a requirement with any of its bundles.
+	Unfiltered bool
 }
 
 // Selection is a part of a catalog. Fill in the exported fields, and call [Choose].
@@ -34,6 +37,7 @@ type Selection struct {
 	Droppable []resolve.Channel
 
 	wanted      map[*Channel][]*Entry
+	subscribed  map[*Channel]bool
 	reasons     map[*Bundle]string       // empty for what was asked for
 	subchannels map[*Channel]*subchannel // made when they are needed
 }
@@ -50,14 +54,23 @@ type Choice struct {
 func Choose(selections []*Selection, installed []string) (problems scan.Problems) {
 	for _, s := range selections {
 		s.wanted = map[*Channel][]*Entry{}
+		s.subscribed = map[*Channel]bool{}
 		s.reasons = map[*Bundle]string{}
 		s.subchannels = map[*Channel]*subchannel{}
 		for _, want := range s.Wants {
 			problems = append(problems, s.take(want)...)
 		}
+		for _, subscription := range s.Subscriptions {
+			if err := s.subscribe(subscription); err != nil {
+				problems = append(problems, s.problem("", "%v", err))
+			}
+		}
 	}
 	r := &resolver{selections: selections, installed: installed, followed: map[*Bundle]bool{}}
 	r.follow()
+	for _, s := range selections {
+		s.keepChannelSwitches()
+	}
 	// What is kept may require a package that has a history of its own.
 	for again := true; again; {
 		for _, s := range selections {
@@ -140,7 +153,10 @@ func (s *Selection) keepChosen() {
 // stays reports whether a droppable channel is still needed. Another channel of a chosen package
 // is, unless the user names the channels: the publisher may have changed the default under a subscription.
 func (s *Selection) stays(old resolve.Channel) bool {
-	named := slices.ContainsFunc(s.Wants, func(w Want) bool { return w.Package == old.Package && w.Channel != "" })
+	named := slices.ContainsFunc(s.Wants, func(w Want) bool { return w.Package == old.Package && w.Channel != "" }) ||
+		slices.ContainsFunc(s.Subscriptions, func(own Subscription) bool {
+			return own.Package == old.Package && len(own.Channels) > 0
+		})
 	for channel := range s.wanted {
 		if channel.Package.Name == old.Package && (channel.Name == old.Name || !named) {
 			return true
@@ -269,11 +285,12 @@ func (s *Selection) Record() (channels []resolve.Channel) {
 	for _, c := range s.channels() {
 		record := resolve.Channel{
 			Package: c.Package.Name, Name: c.Name, Default: c.Name == s.DefaultChannel(c.Package),
-			Versions: map[string]string{},
+			Subscribed: s.subscribed[c.Package.Channels[c.Name]], Versions: map[string]string{},
 		}
 		for _, e := range c.Entries {
 			record.Asked = record.Asked || s.Asked(e.Bundle)
 			record.Versions[e.Name] = e.Bundle.Version.String()
+			record.Offers = append(record.Offers, e.Name)
 			record.Replaces = append(record.Replaces, e.older()...)
 			record.SkipRanges = append(record.SkipRanges, e.SkipRange)
 		}
@@ -283,6 +300,7 @@ func (s *Selection) Record() (channels []resolve.Channel) {
 				return text == "" || c.byName[text] != nil
 			})
 		}
+		slices.Sort(record.Offers)
 		record.Replaces = outsideChannel(record.Replaces)
 		record.SkipRanges = outsideChannel(record.SkipRanges)
 		channels = append(channels, record)

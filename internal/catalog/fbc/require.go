@@ -45,7 +45,9 @@ func (r *resolver) meetAll(home *Selection, b *Bundle) (added bool) {
 	for _, packages := range []bool{true, false} {
 		for _, need := range home.requires(b) {
 			namesPackage := len(need.names) > 0 && home.Catalog.Packages[need.names[0]] != nil
-			if namesPackage == packages && !r.met(b, need) {
+			// In a full catalog, OLM takes the bundle that it prefers, whatever else is chosen.
+			isPreferred := namesPackage && home.Unfiltered && !r.assumed(b, need)
+			if namesPackage == packages && (isPreferred || !r.met(b, need)) {
 				added = r.meet(home, b, need) || added
 			}
 		}
@@ -53,10 +55,16 @@ func (r *resolver) meetAll(home *Selection, b *Bundle) (added bool) {
 	return added
 }
 
+// assumed reports whether b itself, or a package that the cluster gets elsewhere, meets a requirement.
+func (r *resolver) assumed(b *Bundle, need requirement) bool {
+	return need.met(b) || slices.ContainsFunc(need.names, func(name string) bool {
+		return slices.Contains(r.installed, name)
+	})
+}
+
 // met reports whether nothing more can or need be done for a requirement of b.
 func (r *resolver) met(b *Bundle, need requirement) bool {
-	if need.met(b) || slices.ContainsFunc(need.names,
-		func(name string) bool { return slices.Contains(r.installed, name) }) {
+	if r.assumed(b, need) {
 		return true
 	}
 	if r.providers == nil {
@@ -109,7 +117,7 @@ func (s *Selection) candidates(b *Bundle, need requirement) []*Channel {
 		for _, channel := range p.SortedChannels() {
 			switch {
 			case !slices.ContainsFunc(channel.Entries, func(e *Entry) bool { return need.met(e.Bundle) }):
-			case len(s.wanted[channel]) > 0:
+			case len(s.wanted[channel]) > 0 && !s.Unfiltered:
 				chosen = append(chosen, channel)
 			case channel.Name == p.DefaultChannel:
 				defaults = append(defaults, channel)
@@ -119,6 +127,12 @@ func (s *Selection) candidates(b *Bundle, need requirement) []*Channel {
 		}
 	}
 	return slices.Concat(chosen, defaults, others)
+}
+
+// HasUnmet reports whether a chosen bundle requires what none of the selections provides.
+func HasUnmet(selections []*Selection, installed []string) bool {
+	r := &resolver{selections: selections, installed: installed}
+	return len(r.unmet()) > 0
 }
 
 func (r *resolver) unmet() (problems scan.Problems) {

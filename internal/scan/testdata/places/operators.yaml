@@ -77,7 +77,11 @@ spec:
 apiVersion: operators.coreos.com/v1alpha1
 kind: Subscription
 spec:
-  name: press #> skipped Subscription/press
+  name: press
+  config:
+    env:
+    - name: RELATED_IMAGE_PRESS
+      value: r.example.com/o/press:2 #> sure r.example.com/o/press:2
 ---
 apiVersion: helm.crossplane.io/v1beta1
 kind: Release

@@ -1,0 +1,173 @@
+package olm
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/go-digest"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/pinmirror/pinmirror/internal/files/fspath"
+	"github.com/pinmirror/pinmirror/internal/input"
+	"github.com/pinmirror/pinmirror/internal/scan"
+	"github.com/pinmirror/pinmirror/mirror/mapping"
+	"github.com/pinmirror/pinmirror/resolve"
+	"github.com/pinmirror/pinmirror/resolve/ref"
+)
+
+// Objects are those of OLM that the inputs deploy.
+type Objects struct {
+	// subscribers are in order of place, without those that the user skips.
+	subscribers []*subscriber
+	// definitions are in order of priority.
+	definitions []*definition
+	skipped     int
+}
+
+// image is what is known of the image of a definition.
+type image struct {
+	// ref names it at its source, with the tag that a pin records. It is zero if the image cannot be read from outside.
+	ref ref.Ref
+	// skipped says that the user does not want it mirrored.
+	skipped bool
+	// built marks a catalog that an earlier run made. Then ref is zero if its source is not known.
+	built digest.Digest
+}
+
+// Objects returns what was read, once all inputs are. It leaves one site for a subscriber that several builds yield.
+func (r *Reader) Objects(found *input.Result, relocation *mapping.Relocation) *Objects {
+	o := &Objects{definitions: r.definitions}
+	type listing struct {
+		scan.Place
+		text string
+	}
+	listed := map[listing]bool{}
+	sites := map[ref.Ref]*scan.Site{}
+	var built []*scan.Site
+	found.Sites = slices.DeleteFunc(found.Sites, func(site *scan.Site) bool {
+		s := r.subscriberAt(site)
+		if s == nil {
+			noteImage(sites, site)
+			if strings.HasSuffix(site.Rule, "catalog-source") && isBuilt(site.Ref, relocation) {
+				built = append(built, site)
+			}
+			return false
+		}
+		if site.Skip.Kind == scan.ByUser {
+			o.skipped++
+		} else {
+			o.subscribers = append(o.subscribers, s)
+		}
+		key := listing{site.Place(), site.Text}
+		repeated := listed[key]
+		listed[key] = true
+		return repeated
+	})
+	for _, d := range o.definitions {
+		written := &scan.Site{Text: d.text, Certainty: scan.Sure}
+		found.Scanner.Classify(written)
+		d.image = imageOf(d.name, cmp.Or(sites[written.Ref], written), relocation)
+	}
+	for _, site := range built {
+		site.SkipAs(scan.NotPulled, "an earlier run built it")
+	}
+	slices.SortFunc(o.definitions, func(a, b *definition) int {
+		return cmp.Or(b.priority-a.priority, a.place.Compare(b.place), cmp.Compare(a.text, b.text),
+			cmp.Compare(a.name, b.name), cmp.Compare(a.namespace, b.namespace))
+	})
+	return o
+}
+
+// subscriberAt returns the subscriber that a site stands for, or nil. A user's search rule gives only the package.
+func (r *Reader) subscriberAt(site *scan.Site) *subscriber {
+	if s := r.subscribers[site]; s != nil || site.Skip.Kind != scan.FromCatalog {
+		return s
+	}
+	s := &subscriber{selector: labels.Everything()}
+	s.Site = site
+	s.Package = site.Text[strings.LastIndexByte(site.Text, '/')+1:]
+	return s
+}
+
+// noteImage keeps, for each image as it is written, the site that knows most of it.
+func noteImage(sites map[ref.Ref]*scan.Site, site *scan.Site) {
+	if site.Ref == (ref.Ref{}) || site.IsSkipped() && site.Skip.Kind != scan.ByUser {
+		return
+	}
+	written := site.Ref
+	if site.Stale != "" {
+		written = written.WithDigest(site.Stale)
+	}
+	if known := sites[written]; known == nil || known.Tracked().Tag == "" {
+		sites[written] = site
+	}
+}
+
+func imageOf(name string, site *scan.Site, relocation *mapping.Relocation) image {
+	if site.IsSkipped() && site.Skip.Kind != scan.ByUser {
+		return image{}
+	}
+	source := relocation.Trace(site.Tracked())
+	if isBuilt(site.Ref, relocation) {
+		return image{ref: relocation.Lock().Catalog(name).Source, built: source.Digest}
+	}
+	return image{ref: source, skipped: site.IsSkipped()}
+}
+
+// isBuilt reports whether an image is a catalog that an earlier run made, so that no source has it.
+func isBuilt(image ref.Ref, relocation *mapping.Relocation) bool {
+	return relocation.Lock().DetailsOf(relocation.Trace(image)).Kind == resolve.KindCatalog
+}
+
+// HasSubscribers reports whether the inputs install any operator, even one that the user skips.
+func (o *Objects) HasSubscribers() bool { return len(o.subscribers)+o.skipped > 0 }
+
+// Packages returns those that the inputs install.
+func (o *Objects) Packages() (names []string) {
+	for _, s := range o.subscribers {
+		names = append(names, s.Package)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// definitionsFor returns the definitions that a subscriber may use, as a list for each name.
+// A list has several if the inputs are for several clusters, and then each must serve the subscriber.
+func (o *Objects) definitionsFor(s *subscriber) (byName [][]*definition) {
+	for _, d := range o.definitions {
+		if d.clusterCatalog != s.Extension || s.source != "" && s.source != d.name || !s.selector.Matches(d.labels) {
+			continue
+		}
+		i := slices.IndexFunc(byName, func(list []*definition) bool { return list[0].name == d.name })
+		if i < 0 {
+			byName = append(byName, []*definition{d})
+		} else {
+			byName[i] = append(byName[i], d)
+		}
+	}
+	for i, list := range byName {
+		list = prefer(list, s.looksIn)
+		list = prefer(list, func(d *definition) bool { return d.text == s.ownImage })
+		byName[i] = fspath.Nearest(s.Site.File, list, func(d *definition) string { return d.place.File })
+	}
+	return byName
+}
+
+// looksIn reports whether a definition may be in the namespace that the subscriber names.
+func (s *subscriber) looksIn(d *definition) bool {
+	return s.Namespace == "" || d.namespace == "" || s.Namespace == d.namespace
+}
+
+// prefer returns the definitions that are wanted, or all if none is.
+func prefer(all []*definition, wanted func(*definition) bool) []*definition {
+	if !slices.ContainsFunc(all, wanted) {
+		return all
+	}
+	return slices.DeleteFunc(all, func(d *definition) bool { return !wanted(d) })
+}
+
+// matchesName reports whether a subscriber may use a catalog that has no label but its name.
+func (s *subscriber) matchesName(name string) bool {
+	return (s.source == "" || s.source == name) && s.selector.Matches(labels.Set{nameLabel: name})
+}

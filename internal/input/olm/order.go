@@ -1,0 +1,307 @@
+package olm
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/pinmirror/pinmirror/internal/advice"
+	"github.com/pinmirror/pinmirror/internal/catalog"
+	"github.com/pinmirror/pinmirror/internal/catalog/layers"
+	"github.com/pinmirror/pinmirror/internal/scan"
+	"github.com/pinmirror/pinmirror/resolve"
+	"github.com/pinmirror/pinmirror/resolve/ref"
+)
+
+// Known are the catalogs that a job knows of, beside those that the inputs define.
+type Known struct {
+	// Requests are those that the user gives. One with no name may get the one that subscribers use.
+	Requests []*catalog.Request
+	// Images holds more catalogs, by name.
+	Images map[string]ref.Ref
+	// DefaultTag is that of OpenShift's default catalogs, if its version is known.
+	DefaultTag string
+	// Built are catalogs that need not be built again, such as those of a lock among the inputs.
+	Built []resolve.Catalog
+	// Update reads a pinned catalog by its tag, since the pin is about to move there.
+	Update bool
+}
+
+// Order is what the inputs ask of catalogs.
+type Order struct {
+	catalog.Order
+	// Sites are the catalog images that the cluster pulls, and that no input names.
+	Sites []*scan.Site
+	// Problems has a failure for each subscriber whose catalog is not known.
+	Problems scan.Problems
+}
+
+// planner makes an order.
+type planner struct {
+	Known
+	Order
+	objects *Objects
+	// given holds the requests that the user has named, and named those that subscribers may ask for by name.
+	given, named map[string]*catalog.Request
+	defined      map[*definition]*catalog.Request
+}
+
+// Order finds the catalogs of each subscriber. Every other known catalog is in the order too, for what those require.
+func (o *Objects) Order(known Known) Order {
+	p := &planner{
+		Known: known, objects: o,
+		given: map[string]*catalog.Request{}, defined: map[*definition]*catalog.Request{},
+	}
+	p.Order.Requests = slices.Clone(known.Requests)
+	for _, request := range known.Requests {
+		if request.Name != "" {
+			p.given[request.Name] = request
+		}
+	}
+	p.named = maps.Clone(p.given)
+	for _, d := range o.definitions {
+		p.defined[d] = p.requestFor(d)
+	}
+	p.nameRequests()
+	p.addSpares()
+	for _, s := range o.subscribers {
+		p.addSubscriber(s)
+	}
+	return p.Order
+}
+
+// requestFor returns the catalog of a definition, or nil if it cannot be read.
+func (p *planner) requestFor(d *definition) *catalog.Request {
+	image := d.ref
+	if p.Update && image.Tag != "" {
+		image = image.ByTag()
+	}
+	request := p.given[d.name]
+	if request == nil && d.built != "" {
+		request = p.byName(d.name) // the job's own settings may have moved on to another source
+	}
+	if request == nil && image != (ref.Ref{}) && image.Repo.Host != layers.LocalHost {
+		request = p.forImage(d.name, image)
+	}
+	if request == nil {
+		return nil
+	}
+	if resolve.ValidateNamespace(d.namespace) == nil {
+		request.Namespaces = append(request.Namespaces, d.namespace)
+	}
+	if d.built != "" || d.skipped || image == (ref.Ref{}) {
+		return request
+	}
+	request.Originals = append(request.Originals, image)
+	if source := catalog.SourceOfImage(image); request.Origin() == source {
+		request.Image = image
+	} else {
+		p.Problems = append(p.Problems, scan.Problem{
+			File: d.place.File, Line: d.place.Line, Image: source.String(), Warning: true,
+			Cause: fmt.Sprintf("the operators of %s are taken from %s, so this image must offer the same bundles",
+				d.name, request.Catalog),
+		})
+	}
+	return request
+}
+
+// forImage returns the request for an image that has a name. Only the first image of a name can keep it.
+func (p *planner) forImage(name string, image ref.Ref) *catalog.Request {
+	source := catalog.SourceOfImage(image)
+	isTaken := p.named[name] != nil || resolve.ValidateCatalogName(name) != nil
+	i := slices.IndexFunc(p.Order.Requests, func(r *catalog.Request) bool {
+		if r.Image == (ref.Ref{}) {
+			return r.Name == "" && r.Origin() == source
+		}
+		return r.Image == image && (r.Name == name || r.Name == "")
+	})
+	if i < 0 {
+		i = len(p.Order.Requests)
+		p.Order.Requests = append(p.Order.Requests, &catalog.Request{Catalog: source.String(), Image: image})
+	}
+	request := p.Order.Requests[i]
+	if !isTaken {
+		p.name(request, name)
+	}
+	return request
+}
+
+func (p *planner) name(request *catalog.Request, name string) {
+	request.Name = name
+	p.named[name] = request
+}
+
+// byName returns the catalog that has a name without any definition, or nil.
+func (p *planner) byName(name string) *catalog.Request {
+	if request := p.named[name]; request != nil {
+		return request
+	}
+	if image, known := p.Images[name]; known {
+		return p.forImage(name, image)
+	}
+	standard, isDefault := catalog.DefaultNamed(name)
+	if isDefault && p.DefaultTag != "" {
+		return p.forImage(name, standard.Repo.Tagged(p.DefaultTag))
+	}
+	return p.nameOnly(name, func(r *catalog.Request) bool {
+		return r.Origin().Repo == standard.Repo || slices.Contains(catalog.UsualNames(r.Origin()), name)
+	})
+}
+
+// nameOnly gives a name to the one request that has none and that fits. It returns nil unless there is just one.
+func (p *planner) nameOnly(name string, fits func(*catalog.Request) bool) *catalog.Request {
+	fitting := slices.DeleteFunc(slices.Clone(p.Known.Requests), func(r *catalog.Request) bool {
+		return r.Name != "" || !fits(r)
+	})
+	if len(fitting) != 1 {
+		return nil
+	}
+	p.name(fitting[0], name)
+	return fitting[0]
+}
+
+// nameRequests finds a catalog for each name that subscribers use, and that no input defines.
+func (p *planner) nameRequests() {
+	unknown := map[string]bool{}
+	for _, s := range p.objects.subscribers {
+		if s.fault != nil || len(p.objects.definitionsFor(s)) > 0 {
+			continue
+		}
+		for _, name := range s.names() {
+			if p.byName(name) == nil {
+				unknown[name] = true
+			}
+		}
+	}
+	if names := slices.Collect(maps.Keys(unknown)); len(names) == 1 {
+		p.nameOnly(names[0], func(*catalog.Request) bool { return true })
+	}
+}
+
+// names returns those of the catalogs that a subscriber asks for by name.
+func (s *subscriber) names() []string {
+	if s.source != "" {
+		return []string{s.source}
+	}
+	var names []string
+	requirements, _ := s.selector.Requirements()
+	for _, r := range requirements {
+		if r.Key() == nameLabel {
+			names = append(names, r.ValuesUnsorted()...)
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool {
+		return !s.matchesName(name) || resolve.ValidateCatalogName(name) != nil
+	})
+}
+
+// addSpares adds the known catalogs that no subscriber names.
+func (p *planner) addSpares() {
+	add := func(name string, image ref.Ref) {
+		isListed := func(r *catalog.Request) bool { return r.Origin() == catalog.SourceOfImage(image) }
+		if p.named[name] == nil && !slices.ContainsFunc(p.Order.Requests, isListed) {
+			p.forImage(name, image)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Images)) {
+		add(name, p.Images[name])
+	}
+	if p.DefaultTag == "" {
+		return
+	}
+	for _, standard := range catalog.Defaults {
+		if standard.IsIn(p.DefaultTag) {
+			add(standard.Name, standard.Repo.Tagged(p.DefaultTag))
+		}
+	}
+}
+
+func (p *planner) addSubscriber(s *subscriber) {
+	if s.fault != nil {
+		p.Problems = append(p.Problems, s.Problem(s.fault.Error()))
+		return
+	}
+	for _, definitions := range clusters(p.objects.definitionsFor(s)) {
+		placed := s.Subscriber
+		placed.Catalogs = p.catalogsFor(s, definitions)
+		switch {
+		case len(placed.Catalogs) > 0:
+			p.Subscribers = append(p.Subscribers, placed)
+		case s.checkBuilt(definitions, p.Built) != nil:
+			p.Problems = append(p.Problems, s.unknownCatalog(definitions))
+		}
+	}
+}
+
+// clusters returns the sets of definitions that a cluster may have, with one of each name. There is at least one set.
+func clusters(byName [][]*definition) [][]*definition {
+	count := 1
+	for _, list := range byName {
+		count = max(count, len(list))
+	}
+	sets := make([][]*definition, count)
+	for i := range sets {
+		for _, list := range byName {
+			sets[i] = append(sets[i], list[min(i, len(list)-1)])
+		}
+	}
+	return sets
+}
+
+// catalogsFor returns those that may serve a subscriber: first the ones that the inputs define.
+func (p *planner) catalogsFor(s *subscriber, definitions []*definition) (requests []*catalog.Request) {
+	for _, d := range definitions {
+		if request := p.defined[d]; request != nil {
+			requests = append(requests, request)
+		}
+	}
+	if s.source != "" && len(definitions) > 0 {
+		return requests
+	}
+	for _, request := range p.Order.Requests {
+		if s.matchesName(request.Name) && !slices.Contains(requests, request) {
+			requests = append(requests, request)
+			p.keepDefaultClusterCatalog(s, request)
+		}
+	}
+	return requests
+}
+
+// keepDefaultClusterCatalog mirrors the original of a default ClusterCatalog that a ClusterExtension selects by name.
+// OpenShift puts that image back, by tag, into any ClusterCatalog of that name.
+func (p *planner) keepDefaultClusterCatalog(s *subscriber, request *catalog.Request) {
+	standard, _ := catalog.DefaultNamed(request.Name)
+	image := request.Origin()
+	if !s.Extension || request.Name != standard.ClusterCatalogName() || image.Repo != standard.Repo ||
+		len(request.Originals) > 0 {
+		return
+	}
+	request.Originals = []ref.Ref{image}
+	p.Sites = append(p.Sites, &scan.Site{
+		File: s.Site.File, Line: s.Site.Line, Rule: "default-catalog", Text: image.String(), Ref: image,
+		Certainty: scan.Sure, Form: scan.Unwritten, TagAllowed: true,
+	})
+}
+
+// unknownCatalog returns the failure of a subscriber for which no catalog can be read.
+func (s *subscriber) unknownCatalog(definitions []*definition) scan.Problem {
+	names := s.names()
+	cause := "no catalog is known for it"
+	switch {
+	case len(definitions) > 0:
+		names = []string{definitions[0].name}
+		cause = fmt.Sprintf("its catalog %s, at %s, names no image that can be read", names[0], definitions[0].place)
+	case len(names) > 0:
+		cause = fmt.Sprintf("its catalog %s is not known", names[0])
+	case !s.selector.Empty():
+		return s.Problem("no ClusterCatalog among the inputs has the labels " + s.selector.String())
+	default:
+		return s.Problem(cause, adviseVersion, advice.Catalog.To("use another catalog", ""))
+	}
+	if _, isDefault := catalog.DefaultNamed(names[0]); isDefault && len(definitions) == 0 {
+		return s.Problem(cause, adviseVersion, advice.Catalog.To("use another image", names[0]+"=IMAGE"))
+	}
+	return s.Problem(cause, advice.Catalog.To("name its image", names[0]+"=IMAGE"))
+}
+
+var adviseVersion = advice.OpenShiftVersion.To("use OpenShift's default catalogs", "")
