@@ -47,7 +47,7 @@ func (r *Reader) fetchedSites(ctx context.Context, s source, c *chart.Chart) sca
 	if holder == s.built && s.home != s.object {
 		use.At = fetched.PlaceOf(s.home)
 	}
-	if c == nil && use.Origin.Manifest.ArtifactType != chart.ConfigType {
+	if c == nil && !use.Origin.IsChart() {
 		use.Kind = resolve.KindArtifact
 	}
 	if address.IsFilled() {

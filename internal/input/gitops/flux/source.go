@@ -58,7 +58,7 @@ func (o object) readOCIRepository(ctx context.Context) {
 		})
 		return
 	}
-	isChart := use.Origin.Manifest.ArtifactType == chart.ConfigType || o.Charts.Copy(from) != nil ||
+	isChart := use.Origin.IsChart() || o.Charts.Copy(from) != nil ||
 		o.Spec("layerSelector", "mediaType").Text() == chart.LayerType
 	if !isChart {
 		use.Kind = resolve.KindArtifact

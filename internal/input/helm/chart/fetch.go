@@ -71,7 +71,6 @@ func (s *Store) convert(ctx context.Context, wanted request, from repository, na
 		}
 		s.Artifacts.Remember(oci.Version{Tag: found.Ref.Tag}, found)
 	}
-	s.noteAddress(found)
 	return found, nil
 }
 

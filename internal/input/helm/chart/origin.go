@@ -31,6 +31,12 @@ type Origin struct {
 	Unsigned error
 }
 
+// IsChart reports whether the artifact has been looked up, and holds a chart.
+func (o Origin) IsChart() bool {
+	_, found := findLayer(o.Artifact, LayerType)
+	return found || o.Manifest.ArtifactType == configType
+}
+
 // Locate looks up a chart or another artifact, and does not unpack it.
 func (s *Store) Locate(ctx context.Context, source Source) Origin {
 	origin, _ := s.origins.Do(source, func() (Origin, error) { return s.locate(ctx, source), nil })
@@ -58,6 +64,7 @@ func (s *Store) locate(ctx context.Context, source Source) Origin {
 	if local != nil {
 		wanted.version = oci.Version{Tag: oci.TagOf(local.Version())}
 	}
+	origin.URL = s.addressOf(wanted)
 	origin.Ref, _ = wanted.version.In(wanted.repo) // the look-up has reported it
 	return origin
 }

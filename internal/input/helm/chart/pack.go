@@ -20,7 +20,7 @@ import (
 
 // The media types of Helm's artifact.
 const (
-	ConfigType     = "application/vnd.cncf.helm.config.v1+json"
+	configType     = "application/vnd.cncf.helm.config.v1+json"
 	LayerType      = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 	provenanceType = "application/vnd.cncf.helm.chart.provenance.v1.prov"
 )
@@ -50,7 +50,7 @@ func (s *Store) pack(tgz, provenance []byte) (oci.Artifact, error) {
 	// The chart comes first, since an OCIRepository takes the first layer unless it is told otherwise.
 	body := v1.Manifest{
 		MediaType:   v1.MediaTypeImageManifest,
-		Config:      describe(ConfigType, config),
+		Config:      describe(configType, config),
 		Layers:      []v1.Descriptor{describe(LayerType, tgz)},
 		Annotations: annotationsOf(c.Helm.Metadata),
 	}

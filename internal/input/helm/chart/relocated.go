@@ -76,7 +76,7 @@ func (s *Store) addressOf(wanted request) (address string) {
 		return withoutSecrets(wanted.from.URL)
 	}
 	source := s.Artifacts.Relocation.Source(wanted.repo)
-	if source == wanted.repo {
+	if source == wanted.repo || s.isInRegistry(source) {
 		return ""
 	}
 	lock := s.Artifacts.Relocation.Lock()
@@ -90,28 +90,22 @@ func (s *Store) addressOf(wanted request) (address string) {
 			address = cmp.Or(address, url)
 		}
 	}
-	if address == "" && !s.isInRegistry(source) {
-		s.Artifacts.Cache.Recall(addressNote(source), &address)
-	}
 	return address
 }
 
-func (s *Store) isInRegistry(source ref.Repo) bool {
+// isInRegistry reports whether a source is known, and has never had a URL.
+func (s *Store) isInRegistry(source ref.Repo) (known bool) {
 	lock := s.Artifacts.Relocation.Lock()
 	for _, image := range lock.Images {
-		if details := lock.DetailsOf(image.Ref); image.Ref.Repo == source && details.Kind != "" && details.URL == "" {
-			return true
+		if details := lock.DetailsOf(image.Ref); image.Ref.Repo == source {
+			if details.URL != "" {
+				return false
+			}
+			known = known || details.Kind != ""
 		}
 	}
-	return false
+	return known
 }
-
-// noteAddress lets a tree that is relocated with no lock be traced, even if a name has lost its upper-case letters.
-func (s *Store) noteAddress(converted oci.Artifact) {
-	s.Artifacts.Cache.Note(addressNote(s.Artifacts.Relocation.Source(converted.Ref.Repo)), converted.URL)
-}
-
-func addressNote(source ref.Repo) string { return "chart repository " + source.String() }
 
 func parentOf(repo ref.Repo) string { return path.Dir(repo.String()) }
 
