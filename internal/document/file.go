@@ -133,7 +133,15 @@ func (f *File) Whole() *Node { return &Node{Kind: Scalar, Value: f.text, style: 
 
 // Documents parses one document at a time, so that a long stream is never all in
 // memory. It skips empty documents. An error is an [*Error], and ends the stream.
+// The items of a long Kubernetes List count as documents.
 func (f *File) Documents() iter.Seq2[*Node, error] {
+	if items := f.listItems(); items != nil {
+		return func(yield func(*Node, error) bool) { f.yieldItems(items, yield) }
+	}
+	return f.wholeDocuments()
+}
+
+func (f *File) wholeDocuments() iter.Seq2[*Node, error] {
 	switch f.syntax {
 	case jsonSyntax:
 		return f.jsonDocuments

@@ -38,7 +38,7 @@ func newJSONDecoder(text string) *jsontext.Decoder {
 func (f *File) jsonDocuments(yield func(*Node, error) bool) {
 	decoder := newJSONDecoder(f.text)
 	for {
-		root, err := f.readJSON(decoder)
+		root, err := f.readJSON(jsonReader{Decoder: decoder})
 		if invalid, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 			err = f.errorAt(min(int(invalid.ByteOffset), len(f.text)-1), "not valid JSON: %v", invalid.Err)
 		}
@@ -48,10 +48,18 @@ func (f *File) jsonDocuments(yield func(*Node, error) bool) {
 	}
 }
 
+// jsonReader decodes the part of a file that starts at base.
+type jsonReader struct {
+	*jsontext.Decoder
+	base int
+}
+
+func (r jsonReader) offset() int { return r.base + int(r.InputOffset()) }
+
 // readJSON reads the next value.
-func (f *File) readJSON(decoder *jsontext.Decoder) (*Node, error) {
+func (f *File) readJSON(decoder jsonReader) (*Node, error) {
 	if decoder.StackDepth() > MaxDepth {
-		return nil, f.tooDeep(int(decoder.InputOffset()))
+		return nil, f.tooDeep(decoder.offset())
 	}
 	switch decoder.PeekKind() {
 	case '{':
@@ -63,9 +71,9 @@ func (f *File) readJSON(decoder *jsontext.Decoder) (*Node, error) {
 	}
 }
 
-func (f *File) readJSONCollection(decoder *jsontext.Decoder, kind Kind, closer jsontext.Kind) (*Node, error) {
+func (f *File) readJSONCollection(decoder jsonReader, kind Kind, closer jsontext.Kind) (*Node, error) {
 	_, err := decoder.ReadToken()
-	n := &Node{Kind: kind, style: bracketed, file: f, start: int(decoder.InputOffset()) - 1, inFlow: true}
+	n := &Node{Kind: kind, style: bracketed, file: f, start: decoder.offset() - 1, inFlow: true}
 	for err == nil && decoder.PeekKind() != closer {
 		var child *Node
 		child, err = f.readJSON(decoder)
@@ -78,9 +86,9 @@ func (f *File) readJSONCollection(decoder *jsontext.Decoder, kind Kind, closer j
 }
 
 // readJSONScalar takes the value from the file's own text where it can, so that no copy is made.
-func (f *File) readJSONScalar(decoder *jsontext.Decoder) (*Node, error) {
+func (f *File) readJSONScalar(decoder jsonReader) (*Node, error) {
 	source, err := decoder.ReadValue()
-	end := int(decoder.InputOffset())
+	end := decoder.offset()
 	start := end - len(source)
 	n := &Node{Kind: Scalar, Value: f.text[start:end], typ: otherType, file: f, start: start, inFlow: true}
 	if n.Value == "null" {
