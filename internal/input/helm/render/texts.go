@@ -54,7 +54,7 @@ func (t *Texts) render(now time.Time) (map[string]string, error) {
 	size := 0
 	for _, text := range t.Templates {
 		var out strings.Builder
-		parsed, err := base.New(fmt.Sprintf("%.40q", text)).Parse(text)
+		parsed, err := base.New(fmt.Sprintf("%.40s", text)).Parse(text)
 		if err == nil {
 			err = parsed.Option(t.Options...).Execute(&out, data)
 		}

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
@@ -87,10 +88,28 @@ func Expand(ctx context.Context, setSpec map[string]any, repositories Repositori
 			if err != nil {
 				return nil, err
 			}
-			apps = append(apps, app)
+			variants, err := e.variants(app)
+			if err != nil {
+				return nil, err
+			}
+			apps = append(apps, variants...)
 		}
 	}
-	return apps, nil
+	if len(apps) > maxApplications {
+		return nil, errTooMany
+	}
+	return distinct(apps), nil
+}
+
+// distinct drops the copies that come of merging generators which only the cluster can run.
+func distinct(apps []Application) []Application {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(apps, func(app Application) bool {
+		key := fmt.Sprint(string(app.JSON), app.Elements, app.Unpatched)
+		repeated := seen[key]
+		seen[key] = true
+		return repeated
+	})
 }
 
 var errTooMany = fmt.Errorf("it generates more Applications than the limit of %d", maxApplications)

@@ -23,8 +23,7 @@ var repository = map[string]string{
 	"broken/config.json":                  "text",
 }
 
-// expand returns the name of each Application, with a ? after one that is guessed.
-func expand(t *testing.T, text string) (names []string, _ error) {
+func expand(t *testing.T, text string) ([]Application, error) {
 	root := filepath.Join(t.TempDir(), "clone")
 	tree := fstest.MapFS{}
 	for name, text := range repository {
@@ -39,12 +38,16 @@ func expand(t *testing.T, text string) (names []string, _ error) {
 	if strings.Contains(text, "link.json") && os.Symlink(outside, filepath.Join(root, "link.json")) != nil {
 		t.Skip("links cannot be made here")
 	}
-	apps, err := Expand(t.Context(), set, func(url, _ string) (string, error) {
-		if url != "" {
+	return Expand(t.Context(), set, func(url, _ string) (string, error) {
+		if url == "other" {
 			return "", os.ErrNotExist
 		}
 		return root, nil
 	})
+}
+
+// namesOf returns the name of each Application, with a ? after one that is guessed.
+func namesOf(t *testing.T, apps []Application) (names []string) {
 	for _, app := range apps {
 		var data object
 		if err := json.Unmarshal(app.JSON, &data); err != nil {
@@ -59,7 +62,7 @@ func expand(t *testing.T, text string) (names []string, _ error) {
 		}
 		names = append(names, name)
 	}
-	return names, err
+	return names
 }
 
 func plain(name string, generators ...string) string {
@@ -173,7 +176,8 @@ func TestExpand(t *testing.T) {
 		"pull requests": {golang("pr-{{.number}}", "{pullRequest: {github: {}}}"), []string{"pr-{{number}}"}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if got, err := expand(t, c.set); err != nil || !slices.Equal(got, c.want) {
+			apps, err := expand(t, c.set)
+			if got := namesOf(t, apps); err != nil || !slices.Equal(got, c.want) {
 				t.Errorf("got %q, %v; want %q", got, err, c.want)
 			}
 		})
@@ -201,5 +205,31 @@ func TestExpandRefuses(t *testing.T) {
 				t.Errorf("the error is %v", err)
 			}
 		})
+	}
+}
+
+func TestValuesFilesThatClustersChoose(t *testing.T) {
+	const own = "source: {repoURL: clone, path: clusters, helm: "
+	for spec, want := range map[string][]string{
+		own + "{valueFiles: ['{{name}}/addons.yaml']}}": {"east/addons.yaml", "west/addons.yaml"},
+		own + "{valueFiles: ['/apps/{{metadata.labels.app}}/config.json'], ignoreMissingValueFiles: true}}": {
+			"/apps/any-other-cluster/config.json", "/apps/api/config.json",
+		},
+		"sources: [{chart: a, helm: {valueFiles: ['$v/apps/{{name}}/config.json']}}, {repoURL: clone, ref: v}]": {
+			"$v/apps/api/config.json",
+		},
+		own + "{valueFiles: ['{{name}}/absent.yaml']}}":                    {"{{name}}/absent.yaml"},
+		own + "{valueFiles: ['{{metadata.annotations.at}}/addons.yaml']}}": {"{{metadata.annotations.at}}/addons.yaml"},
+	} {
+		apps, err := expand(t, "generators: [{clusters: {}}]\ntemplate: {spec: {"+spec+"}}")
+		var got []string
+		for _, app := range apps {
+			var decoded application
+			err = errors.Join(err, json.Unmarshal(app.JSON, &decoded))
+			got = append(got, append(decoded.Spec.Sources, decoded.Spec.Source)[0].Helm.ValueFiles...)
+		}
+		if err != nil || !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, %v; want %q", spec, got, err, want)
+		}
 	}
 }
