@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/opencontainers/go-digest"
 	"github.com/spf13/cobra"
 
 	"github.com/pinmirror/pinmirror/internal/scan"
@@ -58,13 +59,14 @@ func newListCommand() *cobra.Command {
 }
 
 type listEntry struct {
-	File   string       `json:"file"`
-	Line   int          `json:"line"`
-	Image  string       `json:"image"`
-	Kind   resolve.Kind `json:"kind,omitempty"`
-	Rule   string       `json:"rule"`
-	Status scan.Status  `json:"status"`
-	Reason string       `json:"reason,omitempty"`
+	File   string        `json:"file"`
+	Line   int           `json:"line"`
+	Image  string        `json:"image"`
+	Kind   resolve.Kind  `json:"kind,omitempty"`
+	Rule   string        `json:"rule"`
+	Status scan.Status   `json:"status"`
+	Reason string        `json:"reason,omitempty"`
+	Runs   digest.Digest `json:"runs,omitempty"`
 }
 
 // printSitesJSON writes an entry a line, so that a catalog's are never all in memory.
@@ -72,7 +74,9 @@ func printSitesJSON(out io.Writer, sites []*scan.Site) error {
 	buffer, separator := bufio.NewWriter(out), "\n"
 	fmt.Fprint(buffer, "[")
 	for _, site := range sites {
-		listed := listEntry{site.File, site.Line, site.Image(), site.Kind, site.Rule, site.Status(), site.Skip.Why}
+		listed := listEntry{
+			site.File, site.Line, site.Image(), site.Kind, site.Rule, site.Status(), site.Skip.Why, site.RunningDigest(),
+		}
 		entry, err := formatJSON(listed, "")
 		if err != nil {
 			return err
@@ -115,6 +119,8 @@ func printSites(out io.Writer, sites []*scan.Site) error {
 		image := strings.Join(strings.Fields(cmp.Or(site.Image(), `""`)), " ")
 		if site.IsSkipped() {
 			image += " (" + site.Skip.Why + ")"
+		} else if site.RunningDigest() != "" {
+			image += " (runs " + site.RunningDigest().String() + ")"
 		}
 		fmt.Fprintln(buffer, printable(fmt.Sprintf(row, place, site.Place().String(), rule, site.Rule, site.Status(), image)))
 	}

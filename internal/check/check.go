@@ -100,7 +100,14 @@ func (c *checker) check(found *scan.Found) []Finding {
 		}
 		c.add(code, problem)
 	}
+	inPods := map[ref.Ref]bool{} // thousands of pods may run one image
 	for _, site := range found.Sites {
+		if site.IsInPod() && !site.IsSkipped() {
+			if inPods[site.Ref] {
+				continue
+			}
+			inPods[site.Ref] = true
+		}
 		c.checkSite(site)
 	}
 	for _, csv := range found.CSVs {
@@ -166,6 +173,9 @@ func (c *checker) tagProblem(site *scan.Site) scan.Problem {
 	switch {
 	case site.Unpinnable != nil:
 		return c.withPinAdvice(problem).With(site.AllowTagAdvice())
+	case site.IsInPod():
+		problem.Fix = "pin the manifests that the pod comes from, or mirror these pods, which writes a rule for tags"
+		return problem
 	case site.Form == scan.Unwritten && site.Pinner == nil:
 		problem.Fix = "change what pulls it to use a digest"
 		return problem.With(site.AllowTagAdvice())

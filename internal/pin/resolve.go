@@ -101,6 +101,7 @@ func (r *resolution) lookUp(ctx context.Context, source resolve.Source) resolve.
 	optional := map[ref.Ref]bool{}
 	for _, site := range r.found.Sites {
 		switch {
+		case site.RunningDigest() != "":
 		case r.needsDigest(site):
 			needed[site.Tracked().ByTag()] = true
 		case r.rechecks(site):
@@ -152,6 +153,9 @@ func (r *resolution) addPin(site *scan.Site, d digest.Digest) {
 
 func (r *resolution) takeDigest(site *scan.Site, results resolve.Results) {
 	d, err := results.Of(site.Tracked())
+	if site.RunningDigest() != "" {
+		d, err = site.RunningDigest(), nil
+	}
 	switch {
 	case site.TagAllowed && errors.Is(err, resolve.ErrNotLocked): // no pin depends on it
 	case err != nil:
@@ -214,6 +218,10 @@ func (r *resolution) imageOf(site *scan.Site, rewritten ref.Ref) (resolve.Image,
 	switch {
 	case site.IsSkipped():
 		return resolve.Image{}, false
+	case site.IsInPod() && site.Running.Outdated:
+		return resolve.Image{Ref: site.Ref.Repo.At(d)}, resolved
+	case site.IsInPod() && !site.Ref.Pinned(): // a pin in a dump does not change what the cluster pulls
+		return resolve.Image{Ref: site.Ref.ByTag().WithDigest(d), ByTag: true}, resolved
 	case rewritten.Pinned():
 		return resolve.Image{Ref: r.confirm(rewritten)}, true
 	case site.Stale != "":

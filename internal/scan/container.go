@@ -41,6 +41,7 @@ func (w *walker) pulledImage(in scope, at fieldPath, n *document.Node, as Conten
 		}
 	}
 	w.add(in, site, withoutScheme(trimmed(n)))
+	w.readPodStatus(at, site)
 	w.checkSharedStream(in, site)
 	w.requireTag(in, site, "image")
 }

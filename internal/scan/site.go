@@ -92,6 +92,8 @@ type Site struct {
 	Skip  Skip
 	// Name is that of the container or the RELATED_IMAGE_ variable.
 	Name string
+	// Running is set for a container of a pod in a cluster, and wherever else the tag of one is named.
+	Running *Running
 
 	// Span is the text that a pin replaces, in Form, unless Pinner or Unpinnable is set.
 	Span Span

@@ -45,7 +45,7 @@ func (s *Site) isEditablePin() bool { return s.Status() == Pinned && s.Form != U
 // imageOf gives a site's image, or the zero value to ignore the site.
 //
 // Each release keeps the digests that it was made with. So a CSV is compared
-// only with itself, and a catalog's entries are not compared.
+// only with itself, and a catalog's entries and a cluster's pods are not compared.
 func (f *Found) TagConflicts(imageOf func(*Site) ref.Ref) Problems {
 	var problems Problems
 	inCSV := map[*Site]bool{}
@@ -56,7 +56,7 @@ func (f *Found) TagConflicts(imageOf func(*Site) ref.Ref) Problems {
 		}
 	}
 	others := slices.DeleteFunc(slices.Clone(f.Sites), func(site *Site) bool {
-		return inCSV[site] || site.Form == DigestOnly
+		return inCSV[site] || site.Form == DigestOnly || site.IsInPod()
 	})
 	return append(problems, tagConflicts(others, imageOf)...)
 }

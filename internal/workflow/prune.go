@@ -158,6 +158,9 @@ func setOf(sites []*scan.Site, requests []catalog.Request) prune.Set {
 		if site.Locked {
 			add(site.Ref.ByTag())
 		}
+		if site.IsInPod() && site.Running.Pod.ImageID.Pinned() {
+			add(site.Ref.Repo.At(site.Running.Pod.ImageID.Digest))
+		}
 		if site.Stale != "" {
 			add(site.Ref.WithDigest(site.Stale))
 		}

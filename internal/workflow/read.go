@@ -18,6 +18,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
 	"github.com/pinmirror/pinmirror/internal/input/imageset"
 	"github.com/pinmirror/pinmirror/internal/input/olm"
+	"github.com/pinmirror/pinmirror/internal/input/running"
 	"github.com/pinmirror/pinmirror/mirror/mapping"
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
@@ -101,6 +102,7 @@ func (r *Runner) read(ctx context.Context, in Inputs, client *registry.Client) (
 	if err := ctx.Err(); err != nil { // the readers may still be at work
 		return nil, err
 	}
+	result.Problems = append(result.Problems, running.Choose(ctx, result.Sites, client, in.Relocation)...)
 	return &Found{
 		Result: result, Config: options.Config, imageSets: imageSets, charts: charts.Store,
 		operators: operators.Objects(result, in.Relocation),
