@@ -74,6 +74,16 @@ func (r *repository) indexOf(ctx context.Context, d digest.Digest, pods []*scan.
 	return d
 }
 
+// lacksIndex reports whether a manifest is for one platform, though its tag now stands for an index.
+func (r *repository) lacksIndex(ctx context.Context, d digest.Digest) bool {
+	if d == r.today(ctx) {
+		return false
+	}
+	running, _ := r.manifest(ctx, d)
+	current, _ := r.manifest(ctx, r.today(ctx))
+	return len(running.Blobs) > 0 && len(current.Children) > 0
+}
+
 // platforms returns those of an image or an index, as in linux/amd64, or nil if they are not known.
 func (r *repository) platforms(ctx context.Context, d digest.Digest) (names []string) {
 	m, _ := r.manifest(ctx, d)

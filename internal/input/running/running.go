@@ -71,7 +71,7 @@ func (t *tag) apply(site *scan.Site) {
 }
 
 func (t *tag) choose(ctx context.Context, repo *repository) (problems scan.Problems) {
-	// The pod that started last comes first, and of each digest only one.
+	// The pod that started last comes first.
 	slices.SortStableFunc(t.pods, func(a, b *scan.Site) int {
 		return strings.Compare(b.Running.Pod.Started, a.Running.Pod.Started)
 	})
@@ -111,8 +111,14 @@ func (t *tag) choose(ctx context.Context, repo *repository) (problems scan.Probl
 			reported(pod), t.served)
 		problems = append(problems, pod.Problem(cause, "").AsWarning())
 	}
-	if len(distinct) > 1 {
+	switch {
+	case len(distinct) > 1 && repo.client == nil: // they may be platforms of one index
+		t.served = ""
+	case len(distinct) > 1:
 		problems = append(problems, t.conflict(ctx, repo, held[0], distinct))
+	case repo.lacksIndex(ctx, t.served):
+		const cause = "its tag has moved, and the node reports an image of one platform, so no other platform is taken"
+		problems = append(problems, held[0].Problem(cause, "").AsWarning())
 	}
 	return problems
 }

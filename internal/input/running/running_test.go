@@ -62,6 +62,9 @@ func TestChoose(t *testing.T) {
 		"a platform and its index": {
 			input: runs("HOST/app@OLD", 2020) + runs("HOST/app@OLD_B", 2021), want: "OLD OLD",
 		},
+		"a platform with no index": {
+			input: runs("HOST/app@OLD_A", 2020), want: "OLD_A", problem: "warning: its tag has moved",
+		},
 		"platforms with no index": {
 			input: runs("HOST/app@OLD_A", 2020) + runs("HOST/app@OLD_B", 2021),
 			want:  "-OLD_A OLD_B", problem: "error: pods run it for linux/arm64 and for linux/amd64",
