@@ -1,6 +1,9 @@
 package document
 
-import "strings"
+import (
+	"cmp"
+	"strings"
+)
 
 // Edit is one change to a document. [Apply] carries edits out together.
 //
@@ -135,10 +138,10 @@ func (e *fileEdits) add(edit Edit) error {
 		e.at(n.place()).comment = edit.comment
 	case n.filled != nil:
 		routed, err := n.filled.route(*edit.replace)
-		if err != nil {
-			return err
+		for _, edit := range routed {
+			err = cmp.Or(err, e.add(edit))
 		}
-		return e.add(routed)
+		return err
 	default:
 		c := e.at(n.place())
 		c.splices = append(c.splices, *edit.replace)

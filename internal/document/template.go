@@ -119,25 +119,71 @@ func (f *filling) refusal() error {
 	return f.at.errorf("a template fills this in, so add the digest where the template takes it from")
 }
 
-// route turns a splice of the result's text into an edit of the template or of a parameter.
-func (f *filling) route(s splice) (Edit, error) {
-	if shift, ok := f.unchangedAt(s); ok {
-		return Edit{node: f.at, replace: &splice{s.from + shift, s.to + shift, s.text}}, nil
-	}
+// route turns a splice of the result's text into edits of the template and its parameters.
+func (f *filling) route(s splice) (edits []Edit, _ error) {
 	text := f.result.Text()
+	if edit, ok := f.routeWhole(s); ok {
+		return []Edit{edit}, nil
+	}
+	// A new name and a new version may have to go to different places.
+	for _, part := range s.splitAtTag(text) {
+		edit, ok := f.routeWhole(part)
+		if !ok {
+			return nil, f.refusal()
+		}
+		edits = append(edits, edit)
+	}
+	return edits, nil
+}
+
+// splitAtTag returns what a splice changes before and after the colon that follows a name's last slash.
+func (s splice) splitAtTag(text string) (parts []splice) {
+	colon := func(text string) int {
+		slash := strings.LastIndexByte(text, '/') + 1
+		return slash + strings.IndexByte(text[slash:]+":", ':')
+	}
+	oldColon := s.from + colon(text[s.from:s.to])
+	newColon := colon(s.text)
+	for _, part := range []splice{{s.from, oldColon, s.text[:newColon]}, {oldColon, s.to, s.text[newColon:]}} {
+		old := text[part.from:part.to]
+		if old == part.text {
+			continue
+		}
+		same := commonPrefix(old, part.text)
+		part = splice{part.from + same, part.to, part.text[same:]}
+		for part.from < part.to && strings.HasSuffix(part.text, text[part.to-1:part.to]) {
+			part = splice{part.from, part.to - 1, part.text[:len(part.text)-1]}
+		}
+		parts = append(parts, part)
+	}
+	return parts
+}
+
+func commonPrefix(a, b string) (length int) {
+	for length < min(len(a), len(b)) && a[length] == b[length] {
+		length++
+	}
+	return length
+}
+
+func (f *filling) routeWhole(s splice) (Edit, bool) {
+	if shift, ok := f.unchangedAt(s); ok {
+		return Edit{node: f.at, replace: &splice{s.from + shift, s.to + shift, s.text}}, true
+	}
 	for _, parameter := range f.parameters() {
 		earliest := max(0, s.to-len(parameter.Text()))
-		if i := strings.Index(text[earliest:], parameter.Text()); i >= 0 && earliest+i <= s.from && !s.addsLines() {
-			start := earliest + i
-			return Edit{node: parameter, replace: &splice{s.from - start, s.to - start, s.text}}, nil
+		i := strings.Index(f.result.Text()[earliest:], parameter.Text())
+		if start := earliest + i; i >= 0 && start <= s.from && !s.addsLines() {
+			return Edit{node: parameter, replace: &splice{s.from - start, s.to - start, s.text}}, true
 		}
 	}
-	return Edit{}, f.refusal()
+	return Edit{}, false
 }
 
 func (s splice) addsLines() bool { return s.from == s.to && strings.HasPrefix(s.text, "\n") }
 
-// unchangedAt reports whether a splice lies in lines that the template has too, and how much later they are there.
+// unchangedAt reports whether a splice lies in text that the template has too, and how much later that is there.
+// Such text is a whole line, or the start of one.
 func (f *filling) unchangedAt(s splice) (shift int, ok bool) {
 	if !f.isWritten {
 		return 0, false
@@ -146,7 +192,7 @@ func (f *filling) unchangedAt(s splice) (shift int, ok bool) {
 	for _, changed := range udiff.Lines(text, f.at.Text()) {
 		lineEnd := len(strings.TrimSuffix(text[:changed.End], "\n"))
 		switch {
-		case s.to < changed.Start:
+		case s.to < changed.Start+commonPrefix(text[changed.Start:changed.End], changed.New):
 			return shift, true
 		case s.from <= lineEnd && (s.from < lineEnd || !s.addsLines()):
 			return 0, false

@@ -58,7 +58,7 @@ func blamed(pins []scan.Pin, file string, err error) (shown []scan.Pin) {
 	pins = slices.DeleteFunc(slices.Clone(pins), func(pin scan.Pin) bool { return pin.Site.File != file })
 	effect, _ := errors.AsType[sideEffectError](err)
 	for _, pin := range pins {
-		if strings.Contains(effect.text, pin.Digest.Encoded()) {
+		if pin.Digest != "" && strings.Contains(effect.text, pin.Digest.Encoded()) {
 			shown = append(shown, pin)
 		}
 	}
@@ -81,8 +81,8 @@ func (p setProof) compare(i int, after source, pins []scan.Pin) error {
 	for _, site := range p.references(i, after) {
 		wasThere := func(old *scan.Site) bool { return old.Text == site.Text }
 		isPin := func(pin scan.Pin) bool { return pin.Ref().ByDigest() == site.Ref.ByDigest() }
-		hasDigest := strings.Contains(site.Text, "@")
-		if hasDigest && !slices.ContainsFunc(had, wasThere) && !slices.ContainsFunc(pins, isPin) {
+		counts := !site.IsSkipped() || strings.Contains(site.Text, "@")
+		if counts && !slices.ContainsFunc(had, wasThere) && !slices.ContainsFunc(pins, isPin) {
 			return sideEffectError{app, site.Text}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -212,6 +213,7 @@ func (r *Reader) readSet(ctx context.Context, scanner *scan.Scanner, set *applic
 		proof.rendered = append(proof.rendered, len(batch.Proofs) > 0)
 		found.Add(set.sources[i].overrides(scanner))
 		found.Add(batch)
+		found.Add(set.sources[i].unknownChart())
 	}
 	for _, site := range found.Sites {
 		if err := site.Span.Node.CheckWritable(); err != nil {
@@ -241,18 +243,27 @@ func (set *applicationSet) gaps() scan.Batch {
 	return scan.Batch{}
 }
 
+// unknownChart reports settings for Helm that are not applied, because only the cluster knows the chart's folder.
+func (s source) unknownChart() scan.Batch {
+	err := s.checkKnown("path")
+	if err == nil || s.built.Get("helm") == nil {
+		return scan.Batch{}
+	}
+	return scan.BatchOf(scan.Unread(s.Node, setKind, path.Join(s.git().Name(), s.text("path")), err.Error()))
+}
+
 const scanGenerated = "scan what 'argocd appset generate' prints"
 
 // withoutRepeatedSkips reports once what many Applications lack.
 func withoutRepeatedSkips(sites []*scan.Site) []*scan.Site {
 	type key struct {
 		scan.Place
-		scan.Skip
+		kind scan.SkipKind
 		text string
 	}
 	seen := map[key]bool{}
 	return slices.DeleteFunc(sites, func(site *scan.Site) bool {
-		k := key{site.Place(), site.Skip, site.Text}
+		k := key{site.Place(), site.Skip.Kind, site.Text}
 		repeated := seen[k]
 		seen[k] = true
 		return repeated && site.IsUnknown() // a problem may refer to any other site

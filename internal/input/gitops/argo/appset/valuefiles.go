@@ -27,13 +27,34 @@ type source struct {
 	TargetRevision string `json:"targetRevision"`
 	Path           string `json:"path"`
 	Ref            string `json:"ref"`
-	Helm           struct {
+	Helm           *struct {
 		ValueFiles    []string `json:"valueFiles"`
 		IgnoreMissing bool     `json:"ignoreMissingValueFiles"`
 	} `json:"helm"`
 }
 
-// variants returns an Application for each choice of values files, where a cluster's name or its labels choose them.
+// chartFile is a file that the render of a source reads.
+type chartFile struct {
+	source
+	entry    string // as in valueFiles
+	optional bool
+}
+
+// files returns those of a source that has settings for Helm.
+func (s source) files() (files []chartFile) {
+	if s.Helm == nil {
+		return nil
+	}
+	if s.Path != "" {
+		files = append(files, chartFile{source: s, entry: "Chart.yaml"})
+	}
+	for _, entry := range s.Helm.ValueFiles {
+		files = append(files, chartFile{s, entry, s.Helm.IgnoreMissing})
+	}
+	return files
+}
+
+// variants returns an Application for each chart and values file that a cluster's name or its labels may choose.
 // The repository shows which choices there are. If it cannot, the Application is returned as it is.
 func (e *expansion) variants(app Application) ([]Application, error) {
 	choices := e.choices(app)
@@ -49,7 +70,7 @@ func (e *expansion) variants(app Application) ([]Application, error) {
 				return nil, err
 			}
 			for _, value := range choices[name] {
-				variant.JSON, _ = json.Marshal(fillValueFiles(data, object{name: value})) // it was JSON
+				variant.JSON, _ = json.Marshal(fillFileNames(data, object{name: value})) // it was JSON
 				if err := e.count(len(variant.JSON)); err != nil {
 					return nil, err
 				}
@@ -61,7 +82,7 @@ func (e *expansion) variants(app Application) ([]Application, error) {
 	return apps, nil
 }
 
-// choices returns the values that each unknown parameter in the names of values files may have.
+// choices returns the values that each unknown parameter in the names of files may have.
 func (e *expansion) choices(app Application) map[string][]string {
 	var decoded application
 	if len(app.Unknown) == 0 || json.Unmarshal(app.JSON, &decoded) != nil {
@@ -71,17 +92,18 @@ func (e *expansion) choices(app Application) map[string][]string {
 	choices := map[string][]string{}
 	required := map[string][][]string{} // the values for which each file that must exist does
 	for _, s := range sources {
-		for _, entry := range s.Helm.ValueFiles {
-			if !app.Unknown.In(entry) {
+		for _, file := range s.files() {
+			repository, name := file.locate(sources)
+			if !app.Unknown.In(name) {
 				continue
 			}
-			found := e.valuesOf(app, sources, s, entry)
+			found := e.valuesOf(app, repository, name)
 			if found == nil {
 				return nil
 			}
 			for name, values := range found {
 				choices[name] = slices.Concat(choices[name], values, []string{noFile})
-				if !s.Helm.IgnoreMissing {
+				if !file.optional {
 					required[name] = append(required[name], values)
 				}
 			}
@@ -96,9 +118,8 @@ func (e *expansion) choices(app Application) map[string][]string {
 	return choices
 }
 
-// valuesOf returns the values of an entry's parameters for which its file exists, or nil if those cannot be listed.
-func (e *expansion) valuesOf(app Application, sources []source, s source, entry string) map[string][]string {
-	repository, name := locate(sources, s, entry)
+// valuesOf returns the values of the parameters in a name for which the file exists, or nil if those cannot be listed.
+func (e *expansion) valuesOf(app Application, repository source, name string) map[string][]string {
 	if repository.RepoURL == "" || app.Unknown.In(repository.RepoURL) || strings.ContainsAny(name, "$*?[") {
 		return nil
 	}
@@ -135,41 +156,45 @@ func hasNoSlash(parameter string) bool {
 	return parameter == "name" || parameter == "nameNormalized" || strings.HasPrefix(parameter, "metadata.labels.")
 }
 
-// locate returns the source whose repository has a values file, and its path there. It is zero for a packaged chart.
-func locate(sources []source, s source, entry string) (source, string) {
+// locate returns the source whose repository has the file, and its path there. That is zero for a packaged chart.
+func (f chartFile) locate(sources []source) (source, string) {
 	for _, other := range sources {
-		if rest, ok := strings.CutPrefix(entry, "$"+other.Ref+"/"); ok {
+		if rest, ok := strings.CutPrefix(f.entry, "$"+other.Ref+"/"); ok {
 			return other, path.Clean(rest)
 		}
 	}
 	switch {
-	case s.Path == "" || strings.HasPrefix(s.RepoURL, "oci://") || strings.Contains(s.Path, "{{"):
-		return source{}, ""
-	case path.IsAbs(entry):
-		return s, path.Clean(entry[1:])
+	case f.Path == "" || strings.HasPrefix(f.RepoURL, "oci://"):
+		return source{}, f.entry
+	case path.IsAbs(f.entry):
+		return f.source, path.Clean(f.entry[1:])
 	}
-	return s, path.Join(s.Path, entry)
+	return f.source, path.Join(f.Path, f.entry)
 }
 
-// fillValueFiles returns a copy of some data, with parameters put into its lists of values files alone.
-func fillValueFiles(data any, known object) any {
+// fillFileNames returns a copy of some data, with parameters put only into the names of charts and values files.
+func fillFileNames(data any, known object) any {
+	fill := func(name string) string {
+		filled, _ := substitute(name, known) // a file's name is short
+		return filled
+	}
 	switch data := data.(type) {
 	case []any:
 		list := make([]any, len(data))
 		for i, item := range data {
-			list[i] = fillValueFiles(item, known)
+			list[i] = fillFileNames(item, known)
 		}
 		return list
 	case object:
 		mapping := object{}
 		for key, value := range data {
-			mapping[key] = fillValueFiles(value, known)
+			mapping[key] = fillFileNames(value, known)
 		}
-		if files := data["valueFiles"]; files != nil {
-			mapping["valueFiles"] = mapStrings(files, func(text string) string {
-				filled, _ := substitute(text, known) // a file's name is short
-				return filled
-			})
+		if data["valueFiles"] != nil {
+			mapping["valueFiles"] = mapStrings(data["valueFiles"], fill)
+		}
+		if data["helm"] != nil && data["path"] != nil {
+			mapping["path"] = mapStrings(data["path"], fill)
 		}
 		return mapping
 	}
