@@ -63,7 +63,11 @@ func (s *steps) addCatalogs(result *outdir.Result) {
 		s.addDisableClusterCatalogs(cluster, result.Catalogs)
 	}
 	if len(pending.CatalogFiles) > 0 {
-		s.add("Apply the catalog:", applyCommand(cluster.client, result.Dir, pending.CatalogFiles))
+		sentence := "Apply the catalog:"
+		if slices.ContainsFunc(result.Catalogs, func(c resolve.Catalog) bool { return len(c.Originals) > 0 }) {
+			sentence = "Apply the catalog. If a controller puts its own image back, the same operators install from that:"
+		}
+		s.add(sentence, applyCommand(cluster.client, result.Dir, pending.CatalogFiles))
 	}
 	s.addInstallOperators(cluster, pending.Catalogs)
 	for _, object := range result.DeleteCatalogs {

@@ -55,6 +55,9 @@ func (j *Job) Build(ctx context.Context, arrived []resolve.Image) (built []Built
 	fbc.Narrow(j.selections(), j.Installed, func(b *fbc.Bundle) bool { return complete[b] })
 	for _, p := range j.Parts {
 		problems = append(problems, p.leftOut(complete)...)
+		if j.Pin {
+			problems = append(problems, p.unrepaired()...)
+		}
 		if catalog, err := j.build(ctx, p); err != nil {
 			problems = append(problems, scan.Problem{File: p.Source, Cause: err.Error(), Err: err})
 		} else {

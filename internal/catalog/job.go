@@ -120,12 +120,17 @@ func (j *Job) Choose(ctx context.Context, order Order, history History) scan.Pro
 	o.problems = nil
 	problems := j.chooseFrom(o.opened(order.Requests), history)
 	for _, request := range order.Requests {
-		if _, isOpen := o.parts[request]; !isOpen && fbc.HasUnmet(j.selections(), j.Installed) {
-			o.open(ctx, request)
-			problems = j.chooseFrom(o.opened(order.Requests), history)
+		if _, isOpen := o.parts[request]; isOpen {
+			continue
 		}
+		if !fbc.HasUnmet(j.selections(), j.Installed) {
+			break
+		}
+		o.open(ctx, request)
+		problems = j.chooseFrom(o.opened(order.Requests), history)
 	}
 	j.Parts = slices.DeleteFunc(j.Parts, func(p *Part) bool { return len(p.Request.Wants)+len(p.Bundles()) == 0 })
+	shareNamespace(j.Parts)
 	for _, p := range j.Parts {
 		problems = append(problems, p.droppedDefaultChannels()...)
 	}

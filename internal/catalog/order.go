@@ -45,13 +45,21 @@ type Subscriber struct {
 	Catalogs []*Request
 }
 
-// Problem returns the failure of a subscriber that no catalog serves.
+// Problem returns a failure of the subscriber.
 func (s Subscriber) Problem(cause string, options ...advice.Advice) scan.Problem {
-	problem := s.Site.Problem(cause, "").With(options...).With(advice.Skip.To("leave it out", s.Site.Text))
+	problem := s.Site.Problem(cause, "")
 	if s.Via != "" {
-		problem.Image += " (in " + s.Via + ")"
+		problem.Cause += " (as in " + s.Via + ")"
 	}
-	return problem
+	return problem.With(options...).With(advice.Skip.To("leave it out", s.Site.Text))
+}
+
+// NoCatalog returns the failure of a subscriber whose catalog is missing.
+// It names only the package, so that the channels of many overlays make one problem.
+func (s Subscriber) NoCatalog(cause string, options ...advice.Advice) scan.Problem {
+	problem := s.Site.Problem(cause, "")
+	problem.Image, _ = scan.SplitName(s.Site.Text)
+	return problem.With(options...).With(advice.Skip.To("leave it out", problem.Image))
 }
 
 // opener reads the catalogs of an order, each once, and makes parts of those that are needed.
@@ -71,20 +79,31 @@ func (o *opener) open(ctx context.Context, requests ...*Request) {
 			o.job.announce(request.Catalog)
 		}
 	}
-	errs := make([]error, len(unread))
-	parts := parallel.Map(catalogsInFlight, unread, func(request *Request) (part *Part) {
-		part, errs[slices.Index(unread, request)] = o.job.newPart(ctx, request)
-		return part
+	type result struct {
+		part *Part
+		err  error
+	}
+	results := parallel.Map(catalogsInFlight, unread, func(request *Request) result {
+		part, err := o.job.newPart(ctx, request)
+		return result{part, err}
 	})
 	for i, request := range unread {
-		o.parts[request] = parts[i]
-		if errs[i] == nil {
-			continue
-		}
-		for cause := range strings.SplitSeq(errs[i].Error(), "\n") {
-			o.problems = append(o.problems, scan.Problem{File: request.Catalog, Cause: cause}.With(advice.Of(errs[i])...))
+		o.parts[request] = results[i].part
+		if err := results[i].err; err != nil {
+			o.problems = append(o.problems, unreadable(request, err)...)
 		}
 	}
+}
+
+func unreadable(request *Request, err error) (problems scan.Problems) {
+	for cause := range strings.SplitSeq(err.Error(), "\n") {
+		problem := scan.Problem{File: request.Catalog, Cause: cause}.With(advice.Of(err)...)
+		if request.Image != (ref.Ref{}) && request.Name != "" {
+			problem = problem.With(advice.Catalog.To("read it from elsewhere", request.Name+"=CATALOG"))
+		}
+		problems = append(problems, problem)
+	}
+	return problems
 }
 
 func (j *Job) announce(catalog string) {
@@ -195,6 +214,32 @@ func (o *opener) opened(requests []*Request) (parts []*Part) {
 		}
 	}
 	return parts
+}
+
+// shareNamespace puts the catalogs that only meet requirements where OLM outside OpenShift sees them.
+func shareNamespace(parts []*Part) {
+	if !slices.ContainsFunc(parts, func(p *Part) bool { return slices.Contains(p.namespaces, resolve.UpstreamNamespace) }) {
+		return
+	}
+	for _, p := range parts {
+		if len(p.Request.Wants)+len(p.subscribers)+len(p.namespaces) == 0 {
+			p.namespaces = []string{resolve.UpstreamNamespace}
+		}
+	}
+}
+
+// unrepaired warns of a catalog whose bundles pull by tag, and cannot be repaired since the cluster has its original.
+func (p *Part) unrepaired() scan.Problems {
+	for _, ready := range p.prepared {
+		if p.Request.Unfiltered && slices.ContainsFunc(ready.images(), func(image resolve.Image) bool { return image.ByTag }) {
+			return scan.Problems{{
+				File: p.Source, Warning: true,
+				Cause: "its bundles are not repaired and still pull by tag, since the cluster pulls this image too",
+				Fix:   "to have them repaired, deploy only the catalog that this run writes",
+			}}
+		}
+	}
+	return nil
 }
 
 // unserved returns a failure for each subscriber whose bundles were chosen, and are not in the built catalog.

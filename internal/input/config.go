@@ -42,7 +42,7 @@ type Config struct {
 	// Catalogs holds the images of operator catalogs, by the names that Subscriptions use. It can name no path.
 	Catalogs map[string]ref.Ref `json:"catalogs,omitempty"`
 	// DefaultTag is that of OpenShift's default catalogs. A file gives it as the version of OpenShift.
-	DefaultTag string `json:"openshiftVersion,omitempty"`
+	DefaultTag string `json:"-"`
 	// DefaultRegistry is where short names are looked up, so only a flag may set it.
 	DefaultRegistry string `json:"-"`
 }
@@ -94,6 +94,8 @@ func parseConfig(name string, data []byte) (*Config, error) {
 	}
 	var file struct {
 		Version int `json:"version"`
+		// OpenShiftVersion may look like a number.
+		OpenShiftVersion any `json:"openshiftVersion"`
 		Config
 	}
 	if err := yaml.UnmarshalStrict(data, &file); err != nil {
@@ -103,7 +105,7 @@ func parseConfig(name string, data []byte) (*Config, error) {
 		const fields = "version, images, skip, allowTags, keepTag, exclude, rules, charts, catalogs and openshiftVersion"
 		return nil, fmt.Errorf("%s; it may hold %s", strings.TrimPrefix(err.Error(), "json: "), fields)
 	}
-	if file.DefaultTag != "" {
+	if file.OpenShiftVersion != nil {
 		// The decoder would take 4.20 for the number 4.2.
 		if file.DefaultTag, err = catalog.DefaultTag(roots[0].GetFold("openshiftVersion").Text()); err != nil {
 			return nil, err

@@ -73,7 +73,7 @@ func byOperator(set Set, e entry) Reason {
 		if slices.ContainsFunc(e.NeededBy, func(need resolve.Need) bool {
 			return need.Bundle != "" && (o.Package == fbc.All || o.Package == need.Package)
 		}) {
-			return Reason{Protected, o.Catalog.String()}
+			return Reason{Protected, cmp.Or(o.Place.String(), o.Catalog.String())}
 		}
 	}
 	return Reason{}

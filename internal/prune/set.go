@@ -29,8 +29,9 @@ type Named struct {
 
 // Operator names bundles of a catalog. Without versions it means all, since no record says which was a channel's head.
 type Operator struct {
-	// Catalog is zero for a package of any catalog.
 	Catalog ref.Ref
+	// Place is that of a Subscription, which names no Catalog.
+	Place scan.Place
 	fbc.Want
 }
 
@@ -68,8 +69,7 @@ func (o Operator) selectsBundle(job *record.Record, need resolve.Need) bool {
 		for _, channel := range c.Channels {
 			version, has := channel.Versions[need.Bundle]
 			inHistory = inHistory || has
-			isFrom := o.Catalog == ref.Ref{} || c.IsFrom(o.Catalog)
-			if has && isFrom && (o.Channel == fbc.All || o.Channel == channel.Name) && o.allows(version) {
+			if has && c.IsFrom(o.Catalog) && (o.Channel == fbc.All || o.Channel == channel.Name) && o.allows(version) {
 				return true
 			}
 		}

@@ -52,7 +52,7 @@ func (r *Runner) scan(ctx context.Context, job ListJob) (*scanned, error) {
 		return nil, err
 	}
 	s := &scanned{found: found, order: found.order(job.Operators)}
-	if s.order.IsEmpty() || !job.Inputs.Fetch && !found.namesCatalogs(job.Operators) {
+	if !found.namesCatalogs(job.Operators) && (!job.Inputs.Fetch || s.order.IsEmpty()) {
 		s.unread = s.order.Subscribers
 		return s, nil
 	}

@@ -119,8 +119,8 @@ func (r *Runner) readKeep(ctx context.Context, in Inputs) (prune.Set, error) {
 		return prune.Set{}, errors.Join(err, errors.New("nothing is deleted, because not all images to keep are known"))
 	}
 	set := setOf(found.Sites, found.imageSets.Requests())
-	for _, name := range found.operators.Packages() {
-		set.Operators = append(set.Operators, prune.Operator{Want: fbc.Want{Package: name, Channel: fbc.All}})
+	for name, place := range found.operators.Packages() {
+		set.Operators = append(set.Operators, prune.Operator{Place: place, Want: fbc.Want{Package: name}})
 	}
 	if len(set.Images)+len(set.Operators) == 0 {
 		return set, advice.Attach(errors.New("nothing is deleted, because the inputs to keep name no image"),

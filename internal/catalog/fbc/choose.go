@@ -38,6 +38,7 @@ type Selection struct {
 
 	wanted      map[*Channel][]*Entry
 	subscribed  map[*Channel]bool
+	switched    map[*Channel][]release   // that subscriptions bring from other channels
 	reasons     map[*Bundle]string       // empty for what was asked for
 	subchannels map[*Channel]*subchannel // made when they are needed
 }
@@ -55,6 +56,7 @@ func Choose(selections []*Selection, installed []string) (problems scan.Problems
 	for _, s := range selections {
 		s.wanted = map[*Channel][]*Entry{}
 		s.subscribed = map[*Channel]bool{}
+		s.switched = map[*Channel][]release{}
 		s.reasons = map[*Bundle]string{}
 		s.subchannels = map[*Channel]*subchannel{}
 		for _, want := range s.Wants {
@@ -286,6 +288,10 @@ func (s *Selection) Record() (channels []resolve.Channel) {
 		record := resolve.Channel{
 			Package: c.Package.Name, Name: c.Name, Default: c.Name == s.DefaultChannel(c.Package),
 			Subscribed: s.subscribed[c.Package.Channels[c.Name]], Versions: map[string]string{},
+		}
+		// In this channel's history, they keep their path when their own channel is pruned.
+		for _, old := range s.switched[c.Package.Channels[c.Name]] {
+			record.Versions[old.name] = old.version.String()
 		}
 		for _, e := range c.Entries {
 			record.Asked = record.Asked || s.Asked(e.Bundle)

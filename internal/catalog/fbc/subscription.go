@@ -144,11 +144,13 @@ func (s *Selection) keepChannelSwitches() {
 			continue
 		}
 		name, version := old.Newest()
+		installed := release{name, version}
 		for _, channel := range p.SortedChannels() {
 			if !s.subscribed[channel] {
 				continue
 			}
-			if step := channel.routesTo(s.wanted[channel]).stepFrom(release{name, version}); step != nil {
+			if step := channel.routesTo(s.wanted[channel]).stepFrom(installed); step != nil {
+				s.switched[channel] = append(s.switched[channel], installed)
 				s.add(channel, fmt.Sprintf("it leads on from %s in channel %s", name, old.Name), step)
 			}
 		}

@@ -20,13 +20,23 @@ func (o *Objects) Check(built []resolve.Catalog) (problems scan.Problems) {
 			continue
 		}
 		for _, definitions := range clusters(o.definitionsFor(s)) {
-			if err := s.checkBuilt(definitions, built); err != nil {
-				problems = append(problems, s.Problem(err.Error(), advice.RunMirror.To("add it", "")))
+			err := s.checkBuilt(definitions, built)
+			if errors.As(err, new(noCatalogError)) {
+				problems = append(problems, s.NoCatalog(err.Error(), adviseMirror))
+			} else if err != nil {
+				problems = append(problems, s.Problem(err.Error(), adviseMirror))
 			}
 		}
 	}
 	return problems
 }
+
+var adviseMirror = advice.RunMirror.To("add it", "")
+
+// noCatalogError says that a subscriber finds none of the built catalogs.
+type noCatalogError string
+
+func (e noCatalogError) Error() string { return string(e) }
 
 // checkBuilt reports why none of some built catalogs serves a subscriber, in a cluster that has these definitions.
 func (s *subscriber) checkBuilt(definitions []*definition, built []resolve.Catalog) error {
@@ -53,11 +63,11 @@ func (s *subscriber) checkBuilt(definitions []*definition, built []resolve.Catal
 	case len(causes) > 0:
 		return errors.New(strings.Join(causes, "; "))
 	case len(definitions) > 0:
-		return definitions[0].notMirrored()
+		return noCatalogError(definitions[0].whyNotMirrored())
 	case s.source != "":
-		return fmt.Errorf("the mirror has no catalog named %s", s.source)
+		return noCatalogError("the mirror has no catalog named " + s.source)
 	}
-	return errors.New("the mirror has no catalog for it")
+	return noCatalogError("the mirror has no catalog for it")
 }
 
 // checkObject reports why a subscriber does not find the object that is written for a catalog.
@@ -87,11 +97,11 @@ func (d *definition) offersAllOf(c resolve.Catalog) bool {
 	})
 }
 
-func (d *definition) notMirrored() error {
+func (d *definition) whyNotMirrored() string {
 	if d.built != "" {
-		return fmt.Errorf("its catalog %s, at %s, has an older image than the one in the output folder", d.name, d.place)
+		return fmt.Sprintf("its catalog %s, at %s, has an older image than the one in the output folder", d.name, d.place)
 	}
-	return fmt.Errorf("no operator was mirrored from the image that its catalog %s has at %s", d.name, d.place)
+	return fmt.Sprintf("no operator was mirrored from the image that its catalog %s has at %s", d.name, d.place)
 }
 
 // Used returns those of some built catalogs that offer a package which the inputs install.
@@ -99,7 +109,7 @@ func (o *Objects) Used(built []resolve.Catalog) []resolve.Catalog {
 	packages := o.Packages()
 	return slices.DeleteFunc(slices.Clone(built), func(c resolve.Catalog) bool {
 		return !slices.ContainsFunc(c.Channels, func(channel resolve.Channel) bool {
-			_, isInstalled := slices.BinarySearch(packages, channel.Package)
+			_, isInstalled := packages[channel.Package]
 			return isInstalled
 		})
 	})

@@ -123,13 +123,13 @@ func isBuilt(image ref.Ref, relocation *mapping.Relocation) bool {
 // HasSubscribers reports whether the inputs install any operator, even one that the user skips.
 func (o *Objects) HasSubscribers() bool { return len(o.subscribers)+o.skipped > 0 }
 
-// Packages returns those that the inputs install.
-func (o *Objects) Packages() (names []string) {
-	for _, s := range o.subscribers {
-		names = append(names, s.Package)
+// Packages returns those that the inputs install, each with the first place that does.
+func (o *Objects) Packages() map[string]scan.Place {
+	places := map[string]scan.Place{}
+	for _, s := range slices.Backward(o.subscribers) {
+		places[s.Package] = s.Site.Place()
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	return places
 }
 
 // definitionsFor returns the definitions that a subscriber may use, as a list for each name.

@@ -29,6 +29,9 @@ import (
 // nameLabel is the label that OLM v1 gives every ClusterCatalog, with its name.
 const nameLabel = "olm.operatorframework.io/metadata.name"
 
+// imageTemplate is the annotation from which OLM sets the image of a CatalogSource.
+const imageTemplate = "olm.catalogImageTemplate"
+
 // groups holds the API group of each kind that is read.
 var groups = map[string]string{
 	"Subscription":     "operators.coreos.com",
@@ -77,7 +80,7 @@ func (r *Reader) ClaimsObject(object *document.Node) bool {
 	return known && path.Dir(object.Get("apiVersion").Text()) == group
 }
 
-// ReadObject returns a site for an object that installs an operator. It only notes one that defines a catalog.
+// ReadObject returns a site for an object that installs an operator, and notes one that defines a catalog.
 func (r *Reader) ReadObject(_ context.Context, scanner *scan.Scanner, node *document.Node) scan.Batch {
 	o := object{node, scanner}
 	var s *subscriber
@@ -91,7 +94,7 @@ func (r *Reader) ReadObject(_ context.Context, scanner *scan.Scanner, node *docu
 	case "ClusterExtension":
 		s = r.extension(o)
 	default:
-		r.define(o)
+		return r.define(o)
 	}
 	if s == nil {
 		return scan.Batch{}
@@ -209,7 +212,8 @@ func (r *Reader) placeOf(o object, keys ...string) scan.Place {
 	return scan.Place{File: holder.File().Name, Line: cmp.Or(holder.Get(keys...), holder).Line()}
 }
 
-func (r *Reader) define(o object) {
+// define notes a catalog. It returns a site if the cluster puts an image there that cannot be known.
+func (r *Reader) define(o object) scan.Batch {
 	d := &definition{
 		place:          r.placeOf(o, "metadata", "name"),
 		name:           o.text("metadata", "name"),
@@ -221,9 +225,19 @@ func (r *Reader) define(o object) {
 	d.labels[nameLabel] = d.name
 	d.priority, _ = strconv.Atoi(o.text("spec", "priority"))
 	if d.text+o.text("spec", "address")+o.text("spec", "configMap") == "" {
-		return // a patch
+		return scan.Batch{} // a patch
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.definitions = append(r.definitions, d)
+	template := o.text("metadata", "annotations", imageTemplate)
+	if template == "" {
+		return scan.Batch{}
+	}
+	at := r.placeOf(o, "metadata", "annotations", imageTemplate)
+	const why = "OLM puts this image in the CatalogSource's spec, with the cluster's version; remove the annotation"
+	return scan.BatchOf(&scan.Site{
+		File: at.File, Line: at.Line, Rule: "catalog-template", Text: template,
+		Skip: scan.Skip{Kind: scan.UnknownImage, Why: why},
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/catalog"
@@ -279,29 +280,37 @@ func (p *planner) keepDefaultClusterCatalog(s *subscriber, request *catalog.Requ
 	request.Originals = []ref.Ref{image}
 	p.Sites = append(p.Sites, &scan.Site{
 		File: s.Site.File, Line: s.Site.Line, Rule: "default-catalog", Text: image.String(), Ref: image,
-		Certainty: scan.Sure, Form: scan.Unwritten, TagAllowed: true,
+		Certainty: scan.Sure, Form: scan.Unwritten,
 	})
 }
 
 // unknownCatalog returns the failure of a subscriber for which no catalog can be read.
 func (s *subscriber) unknownCatalog(definitions []*definition) scan.Problem {
+	byVersion := advice.OpenShiftVersion.To("use OpenShift's default catalogs", "")
+	byImage := func(name string) advice.Advice { return advice.Catalog.To("name its image", name+"=IMAGE") }
+	if len(definitions) > 0 {
+		d := definitions[0]
+		cause := fmt.Sprintf("its catalog %s, at %s, names no image that can be read", d.name, d.place)
+		return s.NoCatalog(cause, byImage(d.name))
+	}
 	names := s.names()
-	cause := "no catalog is known for it"
 	switch {
-	case len(definitions) > 0:
-		names = []string{definitions[0].name}
-		cause = fmt.Sprintf("its catalog %s, at %s, names no image that can be read", names[0], definitions[0].place)
 	case len(names) > 0:
-		cause = fmt.Sprintf("its catalog %s is not known", names[0])
-	case !s.selector.Empty():
-		return s.Problem("no ClusterCatalog among the inputs has the labels " + s.selector.String())
+	case s.selector.Empty():
+		return s.NoCatalog("no catalog is known for it", byVersion, advice.Catalog.To("use another catalog", ""))
 	default:
-		return s.Problem(cause, adviseVersion, advice.Catalog.To("use another catalog", ""))
+		return s.NoCatalog("no ClusterCatalog among the inputs has the labels " + s.selector.String())
 	}
-	if _, isDefault := catalog.DefaultNamed(names[0]); isDefault && len(definitions) == 0 {
-		return s.Problem(cause, adviseVersion, advice.Catalog.To("use another image", names[0]+"=IMAGE"))
+	name := names[0]
+	cause := fmt.Sprintf("its catalog %s is not known", name)
+	if _, isDefault := catalog.DefaultNamed(name); isDefault {
+		return s.NoCatalog(cause, byVersion, byImage(name))
 	}
-	return s.Problem(cause, advice.Catalog.To("name its image", names[0]+"=IMAGE"))
+	if strings.HasPrefix(name, "operatorhubio") {
+		return s.NoCatalog(cause, advice.Catalog.To("use that of OperatorHub.io", name+"="+operatorHubCatalog))
+	}
+	return s.NoCatalog(cause, byImage(name))
 }
 
-var adviseVersion = advice.OpenShiftVersion.To("use OpenShift's default catalogs", "")
+// operatorHubCatalog is the one that OLM comes with outside OpenShift.
+const operatorHubCatalog = "quay.io/operatorhubio/catalog:latest"
