@@ -26,6 +26,8 @@ type Lock struct {
 	Images []Image `json:"images"`
 	// Catalogs are the operator catalogs among the images, by name.
 	Catalogs []Catalog `json:"catalogs,omitempty"`
+	// Remotes are the Git revisions and the files whose manifests were read.
+	Remotes []Remote `json:"remotes,omitempty"`
 	// Mirror is set in the lock of an output folder. That of an archive may have its Name.
 	Mirror Settings `json:"mirror,omitzero"`
 
@@ -36,6 +38,7 @@ type lockFile struct {
 	Version  int         `json:"lockVersion"`
 	Images   []lockEntry `json:"images"`
 	Catalogs []Catalog   `json:"catalogs,omitempty"`
+	Remotes  []Remote    `json:"remotes,omitempty"`
 	Mirror   Settings    `json:"mirror,omitzero"`
 }
 
@@ -76,7 +79,7 @@ func ParseLock(data []byte) (*Lock, error) {
 	if err := yaml.UnmarshalStrict(data, &file); err != nil {
 		return nil, fmt.Errorf("reading the lock: %w", err)
 	}
-	lock := &Lock{Catalogs: file.Catalogs, Mirror: file.Mirror}
+	lock := &Lock{Catalogs: file.Catalogs, Remotes: file.Remotes, Mirror: file.Mirror}
 	for i, entry := range file.Images {
 		if !entry.Ref.Pinned() {
 			return nil, fmt.Errorf("reading the lock: entry %d has no digest: write it as name:tag@sha256:…", i+1)
@@ -98,7 +101,7 @@ func ParseLock(data []byte) (*Lock, error) {
 
 // Marshal returns the lock file. The same images give the same bytes, in any order.
 func (l *Lock) Marshal() ([]byte, error) {
-	file := lockFile{Version: LockVersion, Images: []lockEntry{}, Catalogs: l.Catalogs, Mirror: l.Mirror}
+	file := lockFile{Version: LockVersion, Images: []lockEntry{}, Catalogs: l.Catalogs, Remotes: l.Remotes, Mirror: l.Mirror}
 	for _, image := range Distinct(l.Images) {
 		file.Images = append(file.Images, lockEntry{image, l.DetailsOf(image.Ref)})
 	}
@@ -142,6 +145,7 @@ func (l *Lock) Add(images ...Image) {
 // Merge adds all that a later lock holds, as [Lock.Add] does for images.
 func (l *Lock) Merge(later *Lock) {
 	l.Add(later.Images...)
+	l.Remotes = MergeRemotes(l.Remotes, later.Remotes)
 	for _, image := range later.Images {
 		l.Describe(image.Ref, later.DetailsOf(image.Ref))
 	}
@@ -157,7 +161,7 @@ func (l *Lock) Only(arrived []Image) *Lock {
 		held[image.Ref.ByDigest()] = true
 	}
 	lacks := func(image ref.Ref) bool { return !held[image.ByDigest()] }
-	only := &Lock{Images: Distinct(arrived), details: maps.Clone(l.details)}
+	only := &Lock{Images: Distinct(arrived), Remotes: l.Remotes, details: maps.Clone(l.details)}
 	for _, catalog := range l.Catalogs {
 		if !lacks(catalog.Image) && !slices.ContainsFunc(catalog.Needs, lacks) {
 			only.Catalogs = append(only.Catalogs, catalog)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -24,14 +23,7 @@ func init() {
 // packageChart packs a folder into an archive and, if a reference is given, pushes it there too.
 func packageChart(ts *testscript.TestScript, _ bool, args []string) {
 	needArgs(ts, args, 2, "package DIR FILE [REF]")
-	dir, files := os.DirFS(ts.MkAbs(args[0])), map[string][]byte{}
-	ts.Check(fs.WalkDir(dir, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() {
-			files["chart/"+name], err = fs.ReadFile(dir, name)
-		}
-		return err
-	}))
-	layer := registrytest.FilesLayer(files)
+	layer := registrytest.FilesLayer(layerFiles(ts, args[0], "chart/"))
 	ts.Check(os.WriteFile(ts.MkAbs(args[1]), layer.Bytes, 0o600))
 	if len(args) > 2 {
 		r := ref.MustParse(args[2])

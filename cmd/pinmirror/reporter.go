@@ -53,6 +53,8 @@ func (r *reporter) report(event workflow.Event) {
 		r.stopProgress()
 	case workflow.Copied:
 		r.copied(event.Report, event.Took)
+	case workflow.NeedsRemotes:
+		r.needsRemotes(event.Remotes)
 	case workflow.WroteRules:
 		r.wroteRules(event)
 	case workflow.Saved:

@@ -61,6 +61,9 @@ func startRegistries(env *testscript.Env) error {
 	env.Setenv("HTTPS_PROXY", proxy.URL)
 	env.Setenv("HTTP_PROXY", proxy.URL)
 	env.Setenv("SSL_CERT_FILE", ca)
+	env.Setenv("GIT_SSL_CAINFO", ca)
+	env.Setenv("GIT_CONFIG_NOSYSTEM", "1")
+	env.Setenv("GIT_SSH_COMMAND", "false")
 	env.Setenv("GORACE", "atexit_sleep_ms=0") // else each command waits a second under -race
 	env.Setenv("XDG_RUNTIME_DIR", env.Getenv("TMPDIR"))
 	env.Setenv("XDG_CACHE_HOME", filepath.Join(env.Getenv("TMPDIR"), "cache"))

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"cmp"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
 	"github.com/pinmirror/pinmirror/internal/input/kustomize"
+	"github.com/pinmirror/pinmirror/internal/input/remote"
 )
 
 // Index tells an [ObjectReader] what else the inputs hold. [Load] fills it before
@@ -16,6 +18,7 @@ type Index struct {
 	built     map[*document.Node]kustomize.Object
 	referents map[objectKey][]*document.Node
 	folders   []string
+	remote    *remote.Store
 }
 
 type objectKey struct{ kind, name string }
@@ -25,20 +28,37 @@ func keyOf(object *document.Node) objectKey {
 }
 
 func (l *loader) newIndex(built map[*document.Node]kustomize.Object) Index {
-	referents := map[objectKey][]*document.Node{}
+	x := Index{built: built, referents: map[objectKey][]*document.Node{}, remote: l.Stores.Remote}
+	x.addReferents(l.sources)
 	folders := maps.Clone(l.walked)
 	for _, s := range l.sources {
-		for _, object := range s.found.Referents {
-			referents[keyOf(object)] = append(referents[keyOf(object)], object)
-		}
-		if kustomize.IsFile(s.path) {
+		if kustomize.IsFile(s.path) && !x.remote.Holds(s.path) {
 			folders[filepath.Dir(s.path)] = true
 		}
 	}
-	return Index{built: built, referents: referents, folders: slices.Sorted(maps.Keys(folders))}
+	x.folders = slices.Sorted(maps.Keys(folders))
+	return x
 }
 
-// Folders returns the real paths of the folders that were scanned.
+func (x *Index) addReferents(sources []*source) {
+	for _, s := range sources {
+		for _, object := range s.found.Referents {
+			x.referents[keyOf(object)] = append(x.referents[keyOf(object)], object)
+		}
+	}
+}
+
+// IsFetched reports whether an object comes from a download, and is not patched by an object of the user's own.
+func (x *Index) IsFetched(object *document.Node) bool {
+	parts := x.Parts(object)
+	if len(parts) == 0 {
+		return x.built[object].MayBeFetched
+	}
+	file := parts[len(parts)-1].File()
+	return x.remote.Holds(cmp.Or(file.Origin.Path, file.Name))
+}
+
+// Folders returns the real paths of the folders that were scanned, but for downloads.
 func (x *Index) Folders() []string { return x.folders }
 
 // Parts returns the objects in files that make up an object.

@@ -36,6 +36,8 @@ type Options struct {
 	ObjectReaders []ObjectReader
 	// SharedReader, if it is set, reads objects to which the rules apply as well.
 	SharedReader ObjectReader
+	// Stores fetch what kustomizations name. The readers must use the same ones.
+	Stores kustomize.Stores
 	// Index, if it is set, is filled for the ObjectReaders.
 	Index *Index
 }
@@ -57,7 +59,7 @@ type ObjectReader interface {
 
 // A Deployer is an [ObjectReader] whose objects can deploy a folder, as an Argo CD Application does.
 type Deployer interface {
-	// Deployments returns the folders among the inputs that a claimed object deploys.
+	// Deployments returns the folders that a claimed object deploys: among the inputs, or in downloads.
 	Deployments(ctx context.Context, object *document.Node) []kustomize.Deployment
 }
 
@@ -72,6 +74,8 @@ type Result struct {
 	Piped []byte
 	// Scanner has the rules that were used, for more scanning of the same kind.
 	Scanner *scan.Scanner
+
+	rename func(string) string // nil if nothing was fetched
 }
 
 // LockedRefs returns the images of the locks among the inputs.
@@ -104,13 +108,14 @@ func load(ctx context.Context, options Options) *Result {
 		return failedResult(ConfigName, err)
 	}
 	l.findSources()
-	graph := l.readKustomizations() // adds the files that they include
-	l.scanSources(ctx)
+	graph := l.readKustomizations(ctx) // adds the files that they include
+	l.scanSources(ctx, l.sources)
 	l.traceBuilds(ctx, graph) // also runs the ObjectReaders
 	l.dropRenderedValues()
 	l.mergeSources()
 	fetched.Finish(&l.Found, l.writable)
 	l.Scanner.Finish(&l.Found)        // applies the rules that look at more than one file
+	l.protectDownloads()              // also gives them the names that skip patterns match
 	options.Exceptions.Apply(l.Sites) //nolint:staticcheck // the field's name says what is applied
 	l.addExtraImages()                // after the exceptions, since no skip pattern applies to them
 	l.finishProblems()
@@ -150,10 +155,10 @@ func (l *loader) objectReader(object *document.Node) ObjectReader {
 	return nil
 }
 
-func (l *loader) scanSources(ctx context.Context) {
+func (l *loader) scanSources(ctx context.Context, sources []*source) {
 	limit := 4 * runtime.GOMAXPROCS(0) // some readers wait on the network
-	batches := parallel.Map(limit, l.sources, func(s *source) scan.Batch { return l.scanSource(ctx, s) })
-	for i, s := range l.sources {
+	batches := parallel.Map(limit, sources, func(s *source) scan.Batch { return l.scanSource(ctx, s) })
+	for i, s := range sources {
 		s.found = batches[i]
 	}
 }
@@ -194,7 +199,7 @@ func (l *loader) mergeSources() {
 // writable implements [fetched.Writable].
 func (l *loader) writable(file string) (name string, ok bool) {
 	if s := l.byPath[fspath.Real(file)]; s != nil {
-		return s.name, !s.outside
+		return s.name, !s.outside && !l.Stores.Remote.Holds(s.path)
 	}
 	return file, file == Stdin
 }

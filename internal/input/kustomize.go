@@ -9,14 +9,15 @@ import (
 	"slices"
 
 	"github.com/pinmirror/pinmirror/internal/document"
+	"github.com/pinmirror/pinmirror/internal/files/cache"
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
 	"github.com/pinmirror/pinmirror/internal/input/kustomize"
 	"github.com/pinmirror/pinmirror/internal/scan"
 )
 
 // readKustomizations loads those among the sources, and makes sources of the files that they include.
-func (l *loader) readKustomizations() *kustomize.Graph {
-	graph := kustomize.Read(l.kustomizePaths(), l.nameOf)
+func (l *loader) readKustomizations(ctx context.Context) *kustomize.Graph {
+	graph := kustomize.Read(ctx, l.kustomizePaths(), l.Stores, l.nameOf)
 	l.dropCharts(graph.Charts())
 	l.addIncluded(graph.Files())
 	l.PassedOver = slices.DeleteFunc(l.PassedOver, func(dir string) bool {
@@ -56,7 +57,7 @@ func (l *loader) addIncluded(files map[string]kustomize.Use) {
 		if s := l.byPath[path]; s != nil {
 			s.isData = isData
 		} else if !l.isExcluded(path) {
-			outside := len(repositories) > 0 && !withinAny(repositories, path)
+			outside := len(repositories) > 0 && !withinAny(repositories, path) && !l.Stores.Remote.Holds(path)
 			l.addSource(&source{name: l.nameOf(path), path: path, isData: isData, outside: outside})
 		}
 	}
@@ -77,12 +78,18 @@ func (l *loader) dropCharts(folders []string) {
 
 // isExcluded reports whether a glob matches a real path, or a walk left out a folder above it.
 func (l *loader) isExcluded(path string) bool {
+	if l.Stores.Remote.Holds(path) {
+		return l.excludesDownload(path)
+	}
 	return l.excludes(fspath.Display(path), "") || withinAny(l.excludedPaths, path)
 }
 
 func (l *loader) nameOf(path string) string {
 	if s := l.byPath[path]; s != nil {
 		return s.name
+	}
+	if l.Stores.Remote.Holds(path) {
+		return path // until protectDownloads
 	}
 	return fspath.Display(path)
 }
@@ -109,6 +116,9 @@ func (l *loader) externalKustomizations() (paths []string) {
 			// A folder that cannot be read is no fault here, since it is not an input.
 			_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 				if err == nil && entry.IsDir() && path != root && isIgnoredFolder(entry.Name()) {
+					return fs.SkipDir
+				}
+				if filepath.Base(path) == cache.Marker { // it sorts before the cache's folders
 					return fs.SkipDir
 				}
 				if kustomize.IsFile(path) {

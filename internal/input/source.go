@@ -102,6 +102,7 @@ func (s *source) readLock(data []byte) (found scan.Batch) {
 		return scan.Failed(scan.ProblemOf(s.name, err, ""))
 	}
 	s.lock = lock
+	found.Remotes = lock.Remotes
 	lines := make([]int, len(lock.Images))
 	if _, roots, _ := document.Parse(s.name, data); len(roots) > 0 {
 		entries := roots[0].Get("images").Items()

@@ -157,6 +157,10 @@ func Plan(options Options, arrived *resolve.Lock) (*Result, error) {
 	result.Refused = refused
 	result.Pruned = options.Prune
 	result.ID = cmp.Or(f.id, options.ID)
+	if options.Prune {
+		f.lock.Remotes = nil
+	}
+	f.lock.Remotes = resolve.MergeRemotes(f.lock.Remotes, arrived.Remotes)
 	f.planCatalogs(result, options, accepted)
 	if err := f.encode(result, options); err != nil {
 		return nil, err

@@ -69,6 +69,7 @@ func (p *Plan) WriteLock(name string, lock *resolve.Lock) error {
 			lock.Describe(image, resolve.Details{Kind: details.Kind, URL: details.URL})
 		}
 	}
+	lock.Remotes = resolve.MergeRemotes(lock.Remotes, p.resolution.found.Remotes)
 	data, err := lock.Marshal()
 	if err != nil {
 		return err

@@ -30,9 +30,10 @@ type Record struct {
 	Settings resolve.Settings `json:"settings,omitzero"`
 	Written  time.Time        `json:"written"`
 	// NewestDisk is when the newest archive that was loaded had been saved.
-	NewestDisk time.Time `json:"newestDisk,omitzero"`
-	Images     []Entry   `json:"images"`
-	Catalogs   []Catalog `json:"catalogs,omitempty"`
+	NewestDisk time.Time        `json:"newestDisk,omitzero"`
+	Images     []Entry          `json:"images"`
+	Catalogs   []Catalog        `json:"catalogs,omitempty"`
+	Remotes    []resolve.Remote `json:"remotes,omitempty"`
 }
 
 // Entry is an image that the job has put in the mirror.
@@ -98,7 +99,7 @@ func (o Owners) without(owner string) Owners {
 
 // Lock returns the images that the job needs, with their details.
 func (r *Record) Lock() *resolve.Lock {
-	lock := &resolve.Lock{Mirror: r.Settings}
+	lock := &resolve.Lock{Mirror: r.Settings, Remotes: r.Remotes}
 	for _, c := range r.Catalogs {
 		lock.AddCatalog(c.Catalog)
 	}
@@ -168,6 +169,7 @@ func (r *Record) merge(later *Record) {
 	r.Written = later.Written
 	r.NewestDisk = latest(r.NewestDisk, later.NewestDisk)
 	r.addEntries(later.Images)
+	r.Remotes = resolve.MergeRemotes(r.Remotes, later.Remotes)
 	for _, c := range later.Catalogs {
 		r.addCatalog(c)
 	}

@@ -32,7 +32,9 @@ func (r *Record) Apply(run Run) {
 	r.add(run, r.unrecorded(run), time.Time{})
 	if run.Prune {
 		r.release(run)
+		r.Remotes = nil
 	}
+	r.Remotes = resolve.MergeRemotes(r.Remotes, run.Arrived.Remotes)
 	r.add(run, run.Arrived, run.Now)
 }
 

@@ -3,6 +3,7 @@ package scan
 import (
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/document"
+	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
@@ -14,6 +15,8 @@ type Found struct {
 	CSVs []*CSV
 	// CatalogSources are those that OLM starts a pod for.
 	CatalogSources []CatalogSource
+	// Remotes are the Git revisions and the files that manifests were fetched from.
+	Remotes []resolve.Remote
 	// Proofs must all hold before pins are written.
 	Proofs []Proof
 
@@ -49,6 +52,7 @@ func (f *Found) Add(other Found) {
 	f.Problems = append(f.Problems, other.Problems...)
 	f.CSVs = append(f.CSVs, other.CSVs...)
 	f.CatalogSources = append(f.CatalogSources, other.CatalogSources...)
+	f.Remotes = append(f.Remotes, other.Remotes...)
 	f.Proofs = append(f.Proofs, other.Proofs...)
 	f.pushTargets = append(f.pushTargets, other.pushTargets...)
 }

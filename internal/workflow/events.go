@@ -8,6 +8,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/outdir"
 	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/mirror"
+	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
@@ -38,6 +39,8 @@ type (
 		Report mirror.Report
 		Took   time.Duration
 	}
+	// NeedsRemotes gives the Git revisions and the files that the inputs name, and that no mirror has.
+	NeedsRemotes struct{ Remotes []resolve.Remote }
 	// WroteRules gives the output folder as the job leaves it or, in a dry run, would.
 	WroteRules struct {
 		Options outdir.Options
@@ -65,6 +68,7 @@ func (Pinned) event()          {}
 func (TransferStarted) event() {}
 func (TransferEnded) event()   {}
 func (Copied) event()          {}
+func (NeedsRemotes) event()    {}
 func (WroteRules) event()      {}
 func (Saved) event()           {}
 

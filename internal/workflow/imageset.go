@@ -246,6 +246,7 @@ func (s *imageSet) complete(lock *resolve.Lock, arrived []resolve.Image) *resolv
 	for image, details := range content.ByDigest(s.items) {
 		lock.SetDetails(image, forLock(details))
 	}
+	lock.Remotes = s.found.Remotes
 	only := lock.Only(arrived)
 	for _, c := range lock.Catalogs {
 		if only.Catalog(c.Name).Name == "" {

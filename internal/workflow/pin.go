@@ -48,6 +48,7 @@ func (r *Runner) Pin(ctx context.Context, job PinJob) (*PinResult, error) {
 	if failed != nil && !job.KeepGoing && !job.DryRun {
 		return nil, errors.Join(failed, advice.Attach(errors.New("nothing was written"), advice.KeepGoing.To("pin the rest", "")))
 	}
+	r.report(NeedsRemotes{pinning.Found.Remotes})
 	result, err := pinning.Write(ctx, plan)
 	return result, errors.Join(failed, err)
 }

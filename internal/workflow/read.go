@@ -17,7 +17,9 @@ import (
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
 	"github.com/pinmirror/pinmirror/internal/input/imageset"
+	"github.com/pinmirror/pinmirror/internal/input/kustomize"
 	"github.com/pinmirror/pinmirror/internal/input/olm"
+	"github.com/pinmirror/pinmirror/internal/input/remote"
 	"github.com/pinmirror/pinmirror/internal/input/running"
 	"github.com/pinmirror/pinmirror/mirror/mapping"
 	"github.com/pinmirror/pinmirror/resolve/registry"
@@ -88,9 +90,11 @@ func (r *Runner) read(ctx context.Context, in Inputs, client *registry.Client) (
 	}
 
 	// Each kind of input that is not a plain manifest has its reader here.
+	remotes := &remote.Store{Cache: r.Cache, Client: client, Skip: options.Skip}
+	options.Stores = kustomize.Stores{Remote: remotes, Charts: charts.Store}
 	options.Index = new(input.Index)
 	options.PathReaders = []input.PathReader{charts}
-	env := &gitops.Env{Charts: charts.Store, Cluster: in.Render.Options, Inputs: options.Index}
+	env := &gitops.Env{Charts: charts.Store, Remote: remotes, Cluster: in.Render.Options, Inputs: options.Index}
 	options.ObjectReaders = []input.ObjectReader{
 		&argo.Reader{Env: env}, flux.Reader{Env: env}, k3s.Reader{Env: env}, imageSets,
 	}

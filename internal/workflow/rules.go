@@ -58,6 +58,7 @@ func (d *destination) writeRules(job rulesJob) (*Result, error) {
 	}
 	result.Changes = d.changes(job.arrived, rules)
 	unserved := unservedTags(out.Formats, rules.ByTag)
+	d.runner.report(NeedsRemotes{job.arrived.Remotes})
 	d.runner.report(WroteRules{
 		Options:     out,
 		Result:      rules,

@@ -79,6 +79,7 @@ func (r *Runner) Save(ctx context.Context, job SaveJob) (*Result, error) {
 	addToArchive(target.Lock, arrived, prune)
 	target.Lock.Mirror.Name = cmp.Or(far.name, target.Lock.Mirror.Name)
 	if failed = closeArchive(ctx, job.To, target, failed); failed == nil {
+		r.report(NeedsRemotes{arrived.Remotes})
 		r.report(Saved{job.To, target, result.Changes})
 	}
 	return result, failed
@@ -99,6 +100,7 @@ func addToArchive(lock, arrived *resolve.Lock, prune bool) {
 	if prune {
 		lock.Images = nil
 		lock.Catalogs = nil
+		lock.Remotes = nil
 	}
 	lock.Merge(arrived)
 }

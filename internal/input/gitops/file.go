@@ -38,21 +38,35 @@ func (f File) inChart() (name string, ok bool) {
 	return strings.CutPrefix(f.Name, f.ChartPath+"/")
 }
 
-// locate returns the file's path in the clone, or else its content in the chart.
+// locate returns the file's path on disk, or else its content in the chart.
 func (f File) locate() (local string, data []byte, err error) {
 	name, inChart := f.inChart()
 	if inChart {
 		data, err = f.Chart.File(name)
-		if err == nil || f.Git == (Git{}) {
+		if err == nil || f.Git.Object == nil {
 			return "", data, err
 		}
 	}
 	// .helmignore may keep it out of the chart.
-	local, errClone := f.Git.Local(f.Name)
+	local, errClone := f.inRepository(f.Name)
 	if errClone != nil {
 		return "", nil, cmp.Or(err, errClone)
 	}
 	return local, nil, nil
+}
+
+// inRepository returns a path on disk. A chart's other files come from the same download or clone as the chart.
+func (f File) inRepository(name string) (string, error) {
+	if f.Chart == nil {
+		return f.Git.Path(name)
+	}
+	if f.Git.store.Holds(f.Chart.Path) {
+		return f.Git.Fetch(name)
+	}
+	if local, err := f.Git.Local(name); !errors.Is(err, errNoClone) {
+		return local, err
+	}
+	return f.Git.Path(name)
 }
 
 // Read returns the file's content.
@@ -83,6 +97,12 @@ func (f File) values() (*render.Layer, error) {
 	switch {
 	case err != nil:
 		return nil, err
+	case f.Git.store.Holds(local):
+		layer, err := render.ReadValues(local)
+		if err != nil {
+			return nil, err
+		}
+		return layer.ReadOnly(), nil
 	case local != "":
 		return render.ReadValues(local)
 	case f.Chart.Packed:
@@ -120,7 +140,7 @@ func (f File) matches() (names []string, err error) {
 		}
 		slices.SortFunc(names, inGlobOrder)
 	default:
-		root, err := f.Git.Local(".")
+		root, err := f.inRepository(".")
 		if err != nil {
 			return nil, err
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/input/helm"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
+	"github.com/pinmirror/pinmirror/internal/input/remote"
 	"github.com/pinmirror/pinmirror/internal/scan"
 )
 
@@ -24,6 +25,8 @@ type Index interface {
 	Parts(object *document.Node) []*document.Node
 	// Holder returns the last part that has the object's value at some keys, or else the object.
 	Holder(object *document.Node, keys ...string) *document.Node
+	// IsFetched reports whether an object comes from a download.
+	IsFetched(object *document.Node) bool
 	// Find returns an object that another refers to, or nil.
 	Find(from *document.Node, kind, namespace, name string) *document.Node
 }
@@ -31,6 +34,7 @@ type Index interface {
 // Env is what the readers of one run share. It is safe for concurrent use.
 type Env struct {
 	Charts *chart.Store
+	Remote *remote.Store
 	// Cluster gives the Kubernetes version and the API versions.
 	Cluster render.Options
 	Inputs  Index

@@ -135,7 +135,14 @@ func (fs *buildFS) ReadFile(name string) ([]byte, error) {
 }
 
 // confine checks a file against the repository of the kustomization above it, since a base may be in another one.
+// The library does not say who asks, so in a tree with downloads a file must be one that a kustomization may read.
 func (t *install) confine(path string) error {
+	if t.hasDownloads() && !slices.ContainsFunc(t.tree, func(k *kustomization) bool { return k.readable[path] }) {
+		return fmt.Errorf("%s is outside the repository, so it is not read", fspath.Display(path))
+	}
+	if t.tracer.isFetched(path) {
+		return nil
+	}
 	if i := slices.IndexFunc(t.tree, func(k *kustomization) bool { return fspath.Within(k.dir, path) }); i >= 0 {
 		return fspath.Confine(t.tree[i].dir, path)
 	}
@@ -146,7 +153,7 @@ func (t *install) confine(path string) error {
 func (fs *buildFS) kustomizationFile(k *kustomization, changed []byte) ([]byte, error) {
 	current := k
 	if changed != nil {
-		current = &kustomization{graph: k.graph, dir: k.dir, root: k.root, files: map[string]Use{}}
+		current = k.graph.newKustomization(k.dir, k.root)
 		if err := current.decode(changed); err != nil {
 			return nil, err
 		}
@@ -155,7 +162,9 @@ func (fs *buildFS) kustomizationFile(k *kustomization, changed []byte) ([]byte, 
 	spec := current.spec
 	for i, release := range current.releases {
 		fs.addResource(k, &spec, fmt.Sprintf("helmCharts[%d]", i), func() ([]byte, error) {
-			return release.rendered.Do(release.folder, func() ([]byte, error) { return release.template(fs.ctx) })
+			return release.rendered.Do(release.folder, func() ([]byte, error) {
+				return release.template(fs.ctx, k.graph.stores.Charts)
+			})
 		})
 	}
 	if images := fs.install.standIns[k]; len(images) > 0 {

@@ -35,10 +35,16 @@ func (tr *Tracer) addBuiltSite(t *install, image builtImage, from *origin) *scan
 	name, _ := scan.SplitName(image.text)
 	at, list := t.reportAt, t.images()
 	for _, e := range t.allEntries() {
-		if tr.files[e.list.path] != nil && (e.NewName == name || e.NewName == "" && e.mayMatch(image.text)) {
+		if tr.isEditable(e.list.path) && (e.NewName == name || e.NewName == "" && e.mayMatch(image.text)) {
 			at, list = e.node, e.list
 		}
 	}
+	return tr.addBuiltSiteAt(t, image, from, at, list)
+}
+
+func (tr *Tracer) addBuiltSiteAt(
+	t *install, image builtImage, from *origin, at *document.Node, list imageList,
+) *scan.Site {
 	key := builtSiteKey{list, image.text}
 	if site := tr.builtSites[key]; site != nil {
 		site.RaiseCertainty(image.certainty)

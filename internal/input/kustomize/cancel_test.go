@@ -15,7 +15,7 @@ func TestNoBuildStartsAfterAnInterrupt(t *testing.T) {
 	write(t, files{"kustomization.yaml": "resources: [pod.yaml]\nimages: [{name: a, newName: b}]", "pod.yaml": pod("a")})
 	run := func(ctx context.Context) scan.Batch {
 		paths := kustomize.Paths{Kustomizations: []string{fspath.Real("kustomization.yaml")}}
-		return kustomize.Read(paths, fspath.Display).NewTracer(new(scan.Scanner), nil, nil).Run(ctx)
+		return kustomize.Read(ctx, paths, kustomize.Stores{}, fspath.Display).NewTracer(new(scan.Scanner), nil, nil).Run(ctx)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	if err := run(ctx).Problems.Err(); err != nil {

@@ -17,8 +17,10 @@ import (
 type Reader interface {
 	// ReadObject returns the images that an object stands for. Calls may be concurrent.
 	ReadObject(ctx context.Context, object *document.Node) scan.Batch
-	// Deployments returns the folders that an object deploys.
+	// Deployments returns the folders that an object deploys, and may fetch them. Calls may be concurrent.
 	Deployments(ctx context.Context, object *document.Node) []Deployment
+	// Include scans more files, which are in downloads. It leaves out those that the user excludes.
+	Include(ctx context.Context, files map[string]Use) map[string]*scan.Batch
 }
 
 // Object is a claimed object as a build yields it.
@@ -28,6 +30,8 @@ type Object struct {
 	Parts []*document.Node
 	// Referents are the objects of the same build that it may refer to.
 	Referents []*document.Node
+	// MayBeFetched says that the build reads a download.
+	MayBeFetched bool
 
 	reportAt *document.Node // the last part, or else the place of the install
 }
@@ -182,9 +186,10 @@ func (tr *Tracer) claims() []claim {
 			replaced[p] = true
 		}
 	}
+	undeployed := tr.undeployed()
 	for _, path := range tr.sortedPaths {
 		for _, object := range tr.files[path].Claimed {
-			if !replaced[object] || tr.plainFiles[path] == certain {
+			if !replaced[object] && !undeployed[path] || tr.plainFiles[path] == certain {
 				claims = append(claims, claim{node: object, path: path})
 			}
 		}
@@ -206,7 +211,7 @@ func (tr *Tracer) claimsOf(t *install) []claim {
 	t.referents = referents.String()
 	var claims []claim
 	for _, n := range built.Claimed {
-		o := Object{Node: n, Referents: built.Referents, reportAt: t.reportAt}
+		o := Object{Node: n, Referents: built.Referents, MayBeFetched: t.hasDownloads(), reportAt: t.reportAt}
 		c := claim{node: n, path: t.reportPath, from: t}
 		for _, p := range matchParts(n, t.parts) {
 			o.Parts = append(o.Parts, p.Node)

@@ -9,7 +9,9 @@ import (
 
 	"sigs.k8s.io/kustomize/api/konfig"
 
+	"github.com/pinmirror/pinmirror/internal/concurrent/parallel"
 	"github.com/pinmirror/pinmirror/internal/document"
+	"github.com/pinmirror/pinmirror/internal/input/remote"
 )
 
 // Controller is the program that deploys a folder.
@@ -30,10 +32,20 @@ type Deployment struct {
 	Settings *document.Node
 	// Written are the settings as files have them: in the base, and then in its patches.
 	Written []*document.Node
-	// Selects picks the files that Argo CD takes from a folder with no kustomization, by their paths below it.
+	// Source is the Argo CD source in a file, to which settings can be added if none are written.
+	Source *document.Node
+	// Selects picks the files that are taken from a folder with no kustomization, by their paths below it.
+	// If it is nil, all are.
 	Selects func(name string) bool
 	// Guessed is set if only the cluster knows whether the object names this folder.
 	Guessed bool
+}
+
+// takes reports whether the controller reads a file of a folder that has no kustomization.
+func (d Deployment) takes(name string) bool {
+	extension := filepath.Ext(name)
+	isManifest := extension == ".yaml" || extension == ".yml" || extension == ".json" && d.Controller == ArgoCD
+	return isManifest && (d.Selects == nil || d.Selects(filepath.ToSlash(name)))
 }
 
 // target is one thing that a deployment installs: a build, or else a file as it is written.
@@ -47,8 +59,12 @@ type target struct {
 func (tr *Tracer) targetsOf(claims []claim) []target {
 	var targets []target
 	tr.configMaps = map[string][]configMap{} // the installs have changed
-	for _, c := range claims {
-		for _, d := range tr.reader.Deployments(tr.ctx, c.node) {
+	deployments := parallel.Map(remote.Concurrency, claims, func(c claim) []Deployment {
+		return tr.reader.Deployments(tr.ctx, c.node)
+	})
+	tr.includeDownloads(slices.Concat(deployments...))
+	for i, c := range claims {
+		for _, d := range deployments[i] {
 			for _, vars := range tr.variablesOf(c, d) {
 				targets = append(targets, tr.deploy(c, d, vars)...)
 			}
@@ -64,9 +80,10 @@ func (tr *Tracer) deploy(c claim, d Deployment, vars *variables) (targets []targ
 	if d.Guessed {
 		r = possible
 	}
-	k := tr.byDir[d.Dir]
+	k := tr.kustomizationIn(d, d.Dir)
 	isSet := func(key string) bool { return len(d.Settings.Get(key).Items()) > 0 }
 	changesBuild := vars != nil || slices.ContainsFunc(buildSettings, isSet)
+	changesBuild = changesBuild || tr.isFetched(d.Dir) // only the settings can pin its images
 	switch {
 	case k != nil && (tr.files[k.path] == nil || k.isComponent() && d.Guessed):
 		return nil
@@ -87,6 +104,10 @@ func (tr *Tracer) deploy(c claim, d Deployment, vars *variables) (targets []targ
 
 // contents returns what a controller takes from a folder that has no kustomization.
 func (tr *Tracer) contents(d Deployment) (files []string, folders []*kustomization) {
+	if tr.isFetched(d.Dir) {
+		files, folders = tr.walkDownload(d)
+		return keep(files, func(path string) bool { return tr.files[path] != nil }), folders
+	}
 	prefix := d.Dir + string(filepath.Separator)
 	first, _ := slices.BinarySearch(tr.sortedPaths, prefix)
 	for _, path := range tr.sortedPaths[first:] {
@@ -119,7 +140,8 @@ func (tr *Tracer) outermostBetween(dir, file string) (k *kustomization) {
 // generated returns the kustomization that Flux writes into a folder that has none.
 func (tr *Tracer) generated(d Deployment) *kustomization {
 	path := filepath.Join(d.Dir, konfig.DefaultKustomizationFileName())
-	k := &kustomization{graph: tr.Graph, dir: d.Dir, path: path, files: map[string]Use{}}
+	k := tr.newKustomization(d.Dir, nil)
+	k.path = path
 	k.spec.FixKustomization()
 	files, folders := tr.contents(d)
 	k.children = folders

@@ -1,8 +1,9 @@
 // Package kustomize builds kustomize trees, to learn which images each install pulls and where to pin them.
 //
-// It does not imitate kustomize. It runs the library, which fetches nothing and runs no plugin here, in five steps:
+// It does not imitate kustomize. It runs the library, which fetches nothing itself and runs no plugin, in five steps:
 //
-//  1. [Read] loads the kustomizations and the files that they include (graph.go, includes.go).
+//  1. [Read] loads the kustomizations and the files that they include (graph.go, includes.go),
+//     and has the remote ones fetched (fetch.go, downloads.go).
 //  2. The [Tracer] chooses the installs: the top kustomizations, and the folders that Flux or Argo CD
 //     deploys (install.go, deployment.go). A build can yield more such objects, so this repeats (claims.go).
 //  3. Each reference gets a marker, which is a made-up digest, and each install is built (markers.go, build.go).

@@ -1,6 +1,8 @@
 package kustomize
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
+	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/scan"
 )
 
@@ -45,6 +48,8 @@ const (
 type Graph struct {
 	paths    Paths
 	name     func(path string) string
+	stores   Stores
+	fetched  map[request]fetched
 	byDir    map[string]*kustomization
 	inputs   []*kustomization // that the user asked for, with their bases
 	external []*kustomization // the outermost of Paths.External
@@ -73,13 +78,33 @@ type kustomization struct {
 	unreadSteps []unreadStep
 	entries     []*entry
 	releases    []*release
+
+	// wanted is what it names and has not been fetched yet.
+	wanted []request
+	// addresses are those of its downloads, by the entries that stand for them. failures are by address.
+	addresses map[string]string
+	failures  map[string]error
+	warnings  scan.Problems
+	// readable holds the paths that it names and may read.
+	readable map[string]bool
+}
+
+func (g *Graph) newKustomization(dir string, root *document.Node) *kustomization {
+	return &kustomization{
+		graph: g, dir: dir, root: root, files: map[string]Use{},
+		addresses: map[string]string{}, failures: map[string]error{}, readable: map[string]bool{},
+	}
 }
 
 // Read loads kustomizations and all that they include. name gives the name by which messages show a path.
-func Read(paths Paths, name func(path string) string) *Graph {
-	g := &Graph{paths: paths, name: name, byDir: map[string]*kustomization{}}
-	g.inputs = g.loadAll(paths.Kustomizations)
-	g.external = outermost(g.loadAll(paths.External))
+// Only what the inputs name is fetched.
+func Read(ctx context.Context, paths Paths, stores Stores, name func(path string) string) *Graph {
+	stores.Charts = cmp.Or(stores.Charts, new(chart.Store))
+	g := &Graph{paths: paths, name: name, stores: stores, fetched: map[request]fetched{}, byDir: map[string]*kustomization{}}
+	inputs := g.loadAll(paths.Kustomizations)
+	g.fetchAll(ctx, inputs)
+	g.inputs = treesOf(inputs)
+	g.external = outermost(treesOf(g.loadAll(paths.External)))
 	return g
 }
 
@@ -98,11 +123,18 @@ func filesOf(tree []*kustomization) map[string]Use {
 	return files
 }
 
-func (g *Graph) loadAll(paths []string) []*kustomization {
-	var all []*kustomization
-	seen := map[*kustomization]bool{}
+func (g *Graph) loadAll(paths []string) (all []*kustomization) {
 	for _, path := range paths {
-		all = g.load(filepath.Dir(path)).flatten(all, seen)
+		all = append(all, g.load(filepath.Dir(path)))
+	}
+	return all
+}
+
+// treesOf returns each kustomization of some trees once, after all that it includes.
+func treesOf(roots []*kustomization) (all []*kustomization) {
+	seen := map[*kustomization]bool{}
+	for _, k := range roots {
+		all = k.flatten(all, seen)
 	}
 	return all
 }
@@ -148,17 +180,27 @@ func (g *Graph) load(dir string) *kustomization {
 	if path == "" {
 		return nil
 	}
-	path = fspath.Real(path)
-	k := &kustomization{graph: g, dir: dir, path: path, files: map[string]Use{path: Manifest}}
-	k.err = k.parse(g.name(path))
-	if errors.Is(k.err, errOtherKind) {
+	k := &kustomization{graph: g, dir: dir, path: fspath.Real(path)}
+	if k.read(); errors.Is(k.err, errOtherKind) {
 		return nil
 	}
-	g.byDir[dir] = k // before its includes, which may form a cycle
+	return k
+}
+
+// read fills k from its file, in place of all that it held.
+func (k *kustomization) read() {
+	path := k.path
+	*k = *k.graph.newKustomization(k.dir, nil)
+	k.path = path
+	k.files[path] = Manifest
+	k.err = k.parse(k.graph.name(path))
+	if errors.Is(k.err, errOtherKind) {
+		return
+	}
+	k.graph.byDir[k.dir] = k // before its includes, which may form a cycle
 	if k.err == nil {
 		k.resolveIncludes()
 	}
-	return k
 }
 
 var errOtherKind = errors.New("not a kustomization")

@@ -3,6 +3,7 @@ package kustomize
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -13,16 +14,16 @@ import (
 
 	"github.com/pinmirror/pinmirror/internal/concurrent/memo"
 	"github.com/pinmirror/pinmirror/internal/document"
-	"github.com/pinmirror/pinmirror/internal/files/fspath"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
 	"github.com/pinmirror/pinmirror/internal/scan"
 )
 
-// release is an entry of helmCharts whose chart is on disk. A build treats its render as one more file.
+// release is an entry of helmCharts whose chart is available. A build treats its render as one more file.
 type release struct {
 	types.HelmChart
 	folder      string
+	pulled      *chart.Chart             // if the folder does not exist
 	valuesFiles []string                 // valuesFile, if it is set, and then the additional ones
 	rendered    memo.Map[string, []byte] // all builds share one render
 }
@@ -46,21 +47,32 @@ func (k *kustomization) includeChart(entry types.HelmChart) {
 	r := &release{HelmChart: entry, folder: k.resolve(filepath.Join(home, entry.Name))}
 	names := append([]string{entry.ValuesFile}, entry.AdditionalValuesFiles...)
 	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
-	switch _, err := os.Stat(r.folder); {
-	case err != nil:
-		k.notScanned(entry.Name, "kustomize has helm pull it, and "+filepath.ToSlash(home)+" has no copy")
+	if k.isComponent() { // it may be in no build
+		k.notScanned(entry.Name, errors.New("kustomize runs helm for it"))
 		return
-	case k.isComponent() || slices.ContainsFunc(names, isRemote): // a component may be in no build
-		k.notScanned(entry.Name, "kustomize runs helm for it")
+	}
+	if !slices.Equal(keep(names, k.isLocal), names) {
 		return
+	}
+	for _, name := range append([]string{filepath.Join(home, entry.Name)}, names...) {
+		if err := k.confine(name); err != nil {
+			k.fail(entry.Name, err.Error())
+		}
 	}
 	for _, name := range names {
 		r.valuesFiles = append(r.valuesFiles, k.resolve(name))
 	}
-	for _, path := range append([]string{r.folder}, r.valuesFiles...) {
-		if err := fspath.Confine(k.dir, path); err != nil {
-			k.fail(entry.Name, err.Error())
+	if _, err := os.Stat(r.folder); err != nil {
+		answer := fetched{err: errors.New("it names no repo, and " + filepath.ToSlash(home) + " has no copy")}
+		if entry.Repo != "" {
+			source := chart.Source{Repository: entry.Repo, Name: entry.Name, Version: entry.Version}
+			answer = k.ask(request{chart: source}, entry.Name)
 		}
+		if answer.err != nil {
+			k.notScanned(entry.Name, answer.err)
+			return
+		}
+		r.pulled = answer.chart
 	}
 	k.releases = append(k.releases, r)
 }
@@ -75,9 +87,16 @@ func (k *kustomization) isChartValue(site *scan.Site) bool {
 	})
 }
 
-func (r *release) template(ctx context.Context) ([]byte, error) {
+func (r *release) chart(ctx context.Context, store *chart.Store) (*chart.Chart, error) {
+	if r.pulled != nil {
+		return r.pulled, nil
+	}
+	return store.Open(ctx, r.folder)
+}
+
+func (r *release) template(ctx context.Context, store *chart.Store) ([]byte, error) {
 	var stream string
-	c, err := new(chart.Store).Open(ctx, r.folder)
+	c, err := r.chart(ctx, store)
 	options := render.Options{
 		Name: r.ReleaseName, Namespace: r.Namespace, KubeVersion: r.KubeVersion, APIVersions: r.ApiVersions,
 	}

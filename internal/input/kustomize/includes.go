@@ -2,6 +2,7 @@ package kustomize
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,18 +13,17 @@ import (
 
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
+	"github.com/pinmirror/pinmirror/internal/input/remote"
 	"github.com/pinmirror/pinmirror/internal/scan"
 )
 
-const (
-	remote = "it is remote"
-	plugin = "it is a plugin"
-)
+var errPlugin = errors.New("it is a plugin")
 
 // resolveIncludes finds what k includes, and removes from its spec everything that would fetch or run something.
 //
 //nolint:staticcheck // users still write the deprecated fields
 func (k *kustomization) resolveIncludes() {
+	k.useDownloads()
 	s := &k.spec
 	s.Resources = keep(s.Resources, k.includeBase)
 	s.Components = keep(s.Components, k.asStep(k.includeBase))
@@ -77,11 +77,17 @@ func isRemote(path string) bool {
 	return !filepath.IsAbs(path) && (strings.ContainsAny(first, ":@") || first == "github.com")
 }
 
+// isLocal reports whether a path is on disk. It is false too if a download names one outside itself.
 func (k *kustomization) isLocal(path string) bool {
 	if isRemote(path) {
-		k.notScanned(path, remote)
+		k.notScanned(path, cmp.Or(k.failures[path], errRemote))
+		return false
 	}
-	return !isRemote(path)
+	if err := k.confine(path); err != nil && k.graph.isFetched(k.dir) {
+		k.fail(path, err.Error())
+		return false
+	}
+	return true
 }
 
 func (k *kustomization) resolve(path string) string {
@@ -98,7 +104,7 @@ func (k *kustomization) include(path string, use Use) bool {
 	}
 	if info, err := os.Stat(k.resolve(path)); err != nil || !info.Mode().IsRegular() {
 		k.missing(path, "is not a file")
-	} else if err := fspath.Confine(k.dir, k.resolve(path)); err != nil {
+	} else if err := k.confine(path); err != nil {
 		k.fail(path, err.Error())
 	} else {
 		k.files[k.resolve(path)] = use
@@ -109,6 +115,9 @@ func (k *kustomization) include(path string, use Use) bool {
 func (k *kustomization) includeBase(path string) bool {
 	if info, err := os.Stat(k.resolve(path)); isRemote(path) || err != nil || !info.IsDir() {
 		return k.include(path, Manifest)
+	}
+	if !k.isLocal(path) {
+		return false
 	}
 	if child := k.graph.load(k.resolve(path)); child != nil {
 		k.children = append(k.children, child)
@@ -122,6 +131,7 @@ func (k *kustomization) missing(path, fault string) {
 	if _, err := os.Stat(k.resolve(path)); err != nil {
 		fault = "does not exist"
 	}
+	path = cmp.Or(k.addresses[path], path)
 	k.fail(path, path+" "+fault)
 }
 
@@ -145,15 +155,21 @@ func (k *kustomization) includeBuiltIn(entry string) bool {
 		if isInline(entry) && len(configs) > 0 {
 			entry = cmp.Or(kindOf(configs[len(configs)-1]), "an inline plugin")
 		}
-		k.notScanned(entry, plugin)
+		k.notScanned(entry, errPlugin)
 		return false
 	}
 	for _, config := range configs {
 		for _, path := range pathsIn(config) {
-			if strings.HasPrefix(kindOf(config), "Patch") {
+			switch {
+			case k.addresses[entry] != "":
+				k.notScanned(entry, errors.New("it is remote, and would read the local file "+path))
+				return false
+			case strings.HasPrefix(kindOf(config), "Patch"):
 				k.include(path, Patch)
-			} else if kindOf(config) == "ConfigMapGenerator" {
+			case kindOf(config) == "ConfigMapGenerator":
 				k.include(path, Data)
+			default:
+				k.isLocal(path)
 			}
 		}
 	}
@@ -171,7 +187,7 @@ func pathsIn(config *document.Node) []string {
 	var paths []string
 	for key, value := range config.Entries() {
 		for _, item := range append([]*document.Node{value}, value.Items()...) {
-			switch strings.ToLower(key) {
+			switch strings.ToLower(strings.ToUpper(key)) { // as encoding/json folds it
 			case "path", "paths", "envs", "env", "targetfilepath":
 				paths = append(paths, item.Text())
 			case "files":
@@ -184,8 +200,9 @@ func pathsIn(config *document.Node) []string {
 	return slices.DeleteFunc(paths, func(path string) bool { return path == "" || isInline(path) })
 }
 
-func (k *kustomization) notScanned(name, why string) {
-	site := scan.Unread(k.root, "kustomization", name, why)
+func (k *kustomization) notScanned(name string, why error) {
+	name = cmp.Or(k.addresses[name], name)
+	site := remote.Unread(k.root, "kustomization", name, why)
 	site.MoveTo(scan.Place{File: site.File, Line: k.lineOf(name)})
 	k.unscanned = append(k.unscanned, site)
 }

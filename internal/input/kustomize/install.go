@@ -125,7 +125,7 @@ func (tr *Tracer) chooseInstalls(targets []target) {
 	for _, k := range tr.inputs {
 		named := slices.Contains(tr.paths.Named, k.dir) || slices.Contains(tr.paths.Named, k.path)
 		switch {
-		case k.isComponent():
+		case k.isComponent() || tr.isFetched(k.dir):
 		case (named || slices.Contains(tops, k)) && !overridden[k.dir]:
 			tr.add(tr.plainInstall(k), certain)
 		case named || len(k.entries) > 0:
@@ -208,7 +208,7 @@ func changesImages(spec *types.Kustomization) bool {
 
 // needsBuild reports whether only a build can tell the install's images.
 func (t *install) needsBuild() bool {
-	return t.deployment != nil || t.has(changesImages) || t.hasCharts()
+	return t.deployment != nil || t.has(changesImages) || t.hasCharts() || t.hasFetchedImages()
 }
 
 func (t *install) hasCharts() bool {

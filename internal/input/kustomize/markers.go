@@ -32,12 +32,16 @@ type origin struct {
 	marker string
 	built  *install // one that includes it
 	need   role     // the highest role of the installs that yield it unchanged
+	// fetched is set for a place in a download. carriedAt is the first place that pins it instead.
+	fetched   bool
+	carriedAt scan.Place
 }
 
 // addOrigin records an origin, and returns its marker.
 func (tr *Tracer) addOrigin(o *origin) string {
 	tr.origins[o.path] = append(tr.origins[o.path], o)
 	tr.bySite[o.site] = o
+	o.fetched = tr.isFetched(o.path)
 	if !hasVariable(o.site.Text) {
 		o.marker = fmt.Sprintf("%s%0*x", markerPrefix, markerLength-len(markerPrefix), len(tr.byMarker))
 		tr.byMarker[o.marker] = o

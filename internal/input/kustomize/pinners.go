@@ -34,7 +34,8 @@ type imageList struct {
 	path   string         // of the file in which its sites are shown
 	parent *document.Node // the mapping that has the list, or nil if no file has it as it is deployed
 	key    string
-	asText bool // its entries are Argo CD's old=new
+	within string // the key below parent under which the list is to be added, if there is one
+	asText bool   // its entries are Argo CD's old=new
 }
 
 func (l imageList) Pin(_ context.Context, pins []scan.Pin) ([]document.Edit, scan.Problems) {
@@ -43,7 +44,11 @@ func (l imageList) Pin(_ context.Context, pins []scan.Pin) ([]document.Edit, sca
 	for _, pin := range slices.SortedFunc(slices.Values(pins), byText) {
 		entries = append(entries, l.entryFor(pin))
 	}
-	return []document.Edit{document.Put(l.parent, []string{l.key}, document.List(entries...))}, nil
+	keys := []string{l.key}
+	if l.within != "" {
+		keys = []string{l.within, l.key}
+	}
+	return []document.Edit{document.Put(l.parent, keys, document.List(entries...))}, nil
 }
 
 func (l imageList) entryFor(pin scan.Pin) *document.Node {

@@ -3,6 +3,7 @@ package kustomize
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"maps"
 	"os"
 	"slices"
@@ -11,7 +12,6 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/pinmirror/pinmirror/internal/document"
-	"github.com/pinmirror/pinmirror/internal/files/fspath"
 	"github.com/pinmirror/pinmirror/internal/input/helm"
 	"github.com/pinmirror/pinmirror/internal/scan"
 )
@@ -33,7 +33,10 @@ type deploymentKey struct {
 
 func (tr *Tracer) deployedInstall(c claim, d Deployment, vars *variables) *install {
 	reportAt := cmp.Or(tr.objects[c.node].reportAt, c.node)
-	key := deploymentKey{d.Dir, d.Settings.Resolved().Source(), vars.String(), reportAt}
+	key := deploymentKey{dir: d.Dir, variables: vars.String(), reportAt: reportAt}
+	if d.Settings != nil {
+		key.settings = d.Settings.Resolved().Source()
+	}
 	if tr.deployed[key] == nil {
 		tr.deployed[key] = tr.newDeployedInstall(d, reportAt, c.path)
 		tr.deployed[key].variables = vars
@@ -46,7 +49,7 @@ func (tr *Tracer) deployedInstall(c claim, d Deployment, vars *variables) *insta
 }
 
 func (tr *Tracer) newDeployedInstall(d Deployment, reportAt *document.Node, reportPath string) *install {
-	own := tr.byDir[d.Dir]
+	own := tr.kustomizationIn(d, d.Dir)
 	if own == nil {
 		own = tr.generated(d)
 	}
@@ -72,11 +75,26 @@ func (tr *Tracer) newDeployedInstall(d Deployment, reportAt *document.Node, repo
 		dep.images.parent = written
 		dep.images.path = tr.pathOf[written.File().Name]
 		items = written.Get("images").Items()
+	} else if path := tr.sourcePath(d); path != "" {
+		dep.images.parent = d.Source
+		dep.images.within = settingsKey
+		dep.images.path = path
 	}
 	for _, item := range items {
 		dep.entries = append(dep.entries, newEntry(dep.imageOf(item), item, dep.images))
 	}
 	return t
+}
+
+// settingsKey is the field of an Argo CD source that has its settings.
+const settingsKey = "kustomize"
+
+// sourcePath returns the file of an Argo CD source that has no settings yet, or "".
+func (tr *Tracer) sourcePath(d Deployment) string {
+	if d.Source == nil || d.Settings != nil {
+		return ""
+	}
+	return tr.pathOf[d.Source.File().Name]
 }
 
 // writtenSettings returns the last of the written settings that has the deployed value at keys, or nil.
@@ -98,7 +116,7 @@ func (d *deployment) holds(n *document.Node) bool {
 
 // additions returns the patches and components of some settings, as a kustomization in dir.
 func (tr *Tracer) additions(dir string, settings, reportAt *document.Node) (*kustomization, error) {
-	k := &kustomization{graph: tr.Graph, dir: dir, root: reportAt, files: map[string]Use{}}
+	k := tr.newKustomization(dir, reportAt)
 	items := slices.Concat(settings.Get("patches").Items(), settings.Get("patchesJson6902").Items())
 	for _, body := range settings.Get("patchesStrategicMerge").Items() {
 		items = append(items, document.Map().With("patch", body))
@@ -119,7 +137,7 @@ func (tr *Tracer) additions(dir string, settings, reportAt *document.Node) (*kus
 	k.resolveIncludes()
 	for _, component := range k.children {
 		if tr.files[component.path] == nil {
-			k.notScanned(fspath.Display(component.dir), "this component is not among the inputs")
+			k.notScanned(tr.name(component.dir), errors.New("this component is not among the inputs"))
 		}
 	}
 	return k, k.err
@@ -212,6 +230,10 @@ func setImage(images []types.Image, image types.Image) []types.Image {
 
 // settingsAfter returns the settings once some files have changed.
 func (tr *Tracer) settingsAfter(d Deployment, changed map[string][]byte) (settings *document.Node, err error) {
+	if edited := changed[tr.sourcePath(d)]; edited != nil {
+		source, err := d.Source.After(edited)
+		return source.Get(settingsKey), err
+	}
 	settings = document.Map()
 	for _, key := range append([]string{"ignoreMissingComponents"}, buildSettings...) {
 		from := d.Settings

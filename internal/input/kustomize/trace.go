@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/scan"
@@ -86,6 +87,7 @@ func (tr *Tracer) matchMarkers(t *install, origins []*origin, built *scannedBuil
 	known := map[string]bool{}
 	seen := map[*origin]bool{}
 	unmarked := map[string]bool{}
+	reachable := sync.OnceValue(func() map[string]bool { return reachableImages(built.objects) })
 	for _, site := range built.Sites {
 		text, marker, _ := strings.Cut(site.Text, "@")
 		o := tr.byMarker[marker[:min(len(marker), markerLength)]]
@@ -105,7 +107,9 @@ func (tr *Tracer) matchMarkers(t *install, origins []*origin, built *scannedBuil
 			if o.site.Skip.Kind == scan.NeverPulled { // a patch has changed the policy
 				o.site.Unskip()
 			}
-			o.neededBy(t.role)
+			if !o.fetched || !tr.carry(t, o, site, reachable()) {
+				o.neededBy(t.role)
+			}
 			o.site.RaiseCertainty(site.Certainty)
 		case t.role == certain, t.role == possible && (o.need == certain || o.entry != nil || hasVersion(site)):
 			tr.addBuiltSite(t, builtImage{text + digest, entryRule, scan.Sure}, o)
@@ -151,6 +155,8 @@ func (o *origin) skipIfReplaced() {
 	case o.built == nil || o.need == certain:
 	case o.need == possible:
 		o.site.LowerCertainty(scan.Likely) // it may still be a placeholder
+	case o.carriedAt.File != "":
+		o.site.SkipAs(scan.NotPulled, "it is listed at "+o.carriedAt.String()+", which can carry its pin")
 	case o.entry != nil:
 		o.site.SkipAs(scan.NotPulled, "it decides no image in "+o.built.label)
 	default:
@@ -163,7 +169,7 @@ func (tr *Tracer) linkPins() {
 	for _, t := range tr.installs {
 		for _, e := range t.allEntries() {
 			name := e.node.GetFold("name")
-			if digestOf(name.Text()) == "" || e.list.parent == nil || tr.files[e.list.path] == nil {
+			if digestOf(name.Text()) == "" || e.list.parent == nil || !tr.isEditable(e.list.path) {
 				continue
 			}
 			for _, o := range t.origins {

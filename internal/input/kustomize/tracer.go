@@ -23,6 +23,9 @@ type Tracer struct {
 	ctx         context.Context //nolint:containedctx // that of Run, deep below which builds start on demand
 	result      scan.Batch      // what belongs to no one file
 
+	// onlyIfDeployed holds the fetched files that an object has led to.
+	onlyIfDeployed map[string]bool
+
 	targets    []target
 	installs   []*install
 	plainFiles map[string]role        // the files that are deployed as they are written
@@ -46,39 +49,47 @@ type Tracer struct {
 // A file that is not among them is built, but nothing in it is reported.
 func (g *Graph) NewTracer(scanner *scan.Scanner, files map[string]*scan.Batch, reader Reader) *Tracer {
 	tr := &Tracer{
-		Graph:       g,
-		scanner:     scanner,
-		files:       files,
-		sortedPaths: slices.Sorted(maps.Keys(files)),
-		pathOf:      map[string]string{},
-		written:     map[string][]*scan.Site{},
-		reader:      reader,
-		installOf:   map[*kustomization]*install{},
-		deployed:    map[deploymentKey]*install{},
-		objects:     map[*document.Node]Object{},
-		read:        map[claimKey][]*scan.Site{},
-		origins:     map[string][]*origin{},
-		bySite:      map[*scan.Site]*origin{},
-		byMarker:    map[string]*origin{},
-		marked:      map[string]func() ([]byte, error){},
-		builtSites:  map[builtSiteKey]*scan.Site{},
+		Graph:      g,
+		scanner:    scanner,
+		files:      map[string]*scan.Batch{},
+		pathOf:     map[string]string{},
+		written:    map[string][]*scan.Site{},
+		reader:     reader,
+		installOf:  map[*kustomization]*install{},
+		deployed:   map[deploymentKey]*install{},
+		objects:    map[*document.Node]Object{},
+		read:       map[claimKey][]*scan.Site{},
+		origins:    map[string][]*origin{},
+		bySite:     map[*scan.Site]*origin{},
+		byMarker:   map[string]*origin{},
+		marked:     map[string]func() ([]byte, error){},
+		builtSites: map[builtSiteKey]*scan.Site{},
+
+		onlyIfDeployed: map[string]bool{},
 	}
-	tr.addEntrySites()
-	for path, found := range files {
-		tr.pathOf[g.name(path)] = path
-		tr.written[path] = slices.Clip(found.Sites)
-	}
+	tr.addFiles(files, g.inputs)
 	return tr
 }
 
+// addFiles takes what the scan found in some files, and the kustomizations among them.
+func (tr *Tracer) addFiles(files map[string]*scan.Batch, tree []*kustomization) {
+	maps.Copy(tr.files, files)
+	tr.sortedPaths = slices.Sorted(maps.Keys(tr.files))
+	tr.addEntrySites(tree)
+	for path, found := range files {
+		tr.pathOf[tr.name(path)] = path
+		tr.written[path] = slices.Clip(found.Sites)
+	}
+}
+
 // addEntrySites replaces the scanner's sites in each kustomization file with those of its images entries.
-func (tr *Tracer) addEntrySites() {
-	for path, use := range tr.Files() {
+func (tr *Tracer) addEntrySites(tree []*kustomization) {
+	for path, use := range filesOf(tree) {
 		if found := tr.files[path]; found != nil && use == Patch {
 			found.CSVs, found.CatalogSources = nil, nil // a patch has only parts of them
 		}
 	}
-	for _, k := range tr.inputs {
+	for _, k := range tree {
 		found := tr.files[k.path]
 		if found == nil {
 			continue
@@ -96,6 +107,7 @@ func (tr *Tracer) addEntrySites() {
 			found.ValuesFiles = append(found.ValuesFiles, r.valuesFiles...)
 		}
 		found.Sites = append(found.Sites, k.unscanned...)
+		found.Problems = append(found.Problems, k.warnings...)
 		for _, e := range k.entries {
 			if site := e.site(tr.scanner); site != nil {
 				found.Sites = append(found.Sites, site)
@@ -116,6 +128,9 @@ func (tr *Tracer) Run(ctx context.Context) scan.Batch {
 		for _, o := range tr.origins[path] {
 			o.neededBy(r)
 		}
+		if tr.isFetched(path) {
+			tr.explainPlainFile(path)
+		}
 	}
 	for _, o := range tr.bySite {
 		o.skipIfReplaced()
@@ -125,6 +140,9 @@ func (tr *Tracer) Run(ctx context.Context) scan.Batch {
 	for _, r := range readings {
 		r.found.Sites = slices.DeleteFunc(r.found.Sites, tr.addToOwnFile)
 		tr.files[r.path].Add(r.found)
+	}
+	for path := range tr.undeployed() {
+		*tr.files[path] = scan.Batch{}
 	}
 	return tr.result
 }

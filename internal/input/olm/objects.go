@@ -54,6 +54,7 @@ func (r *Reader) Objects(found *input.Result, relocation *mapping.Relocation) *O
 			}
 			return false
 		}
+		s.Via = found.Shown(s.Via)
 		if site.Skip.Kind == scan.ByUser {
 			o.skipped++
 		} else {
@@ -65,6 +66,7 @@ func (r *Reader) Objects(found *input.Result, relocation *mapping.Relocation) *O
 		return repeated
 	})
 	for _, d := range o.definitions {
+		d.place.File = found.Shown(d.place.File)
 		written := &scan.Site{Text: d.text, Certainty: scan.Sure}
 		found.Scanner.Classify(written)
 		d.image = imageOf(d.name, cmp.Or(sites[written.Ref], written), relocation)

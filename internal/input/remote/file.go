@@ -36,6 +36,9 @@ func (s *Store) File(ctx context.Context, address string) (*Download, error) {
 			return nil, err
 		}
 		dir, err := s.folder("file "+address+" "+d.String(), func(t *tree) error {
+			if s.Client == nil {
+				return ErrOffline
+			}
 			return t.addFile(fileName, bytes.NewReader(data))
 		})
 		if err != nil {

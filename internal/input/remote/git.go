@@ -63,6 +63,9 @@ func (s *Store) Git(ctx context.Context, g Git) (*Download, error) {
 		}
 		repository := strings.TrimSuffix(strings.TrimSuffix(g.URL, "/"), ".git")
 		dir, err := s.folder(fmt.Sprint("commit ", repository, " ", target.Commit, " ", g.Submodules), func(t *tree) error {
+			if s.Client == nil {
+				return ErrOffline
+			}
 			return checkout{store: s, tree: t, submodules: g.Submodules}.write(ctx, g.URL, target)
 		})
 		if err != nil {

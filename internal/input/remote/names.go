@@ -24,6 +24,21 @@ func (s *Store) Root(path string) string {
 // Holds reports whether an absolute path lies in a download.
 func (s *Store) Holds(path string) bool { return s.Root(path) != "" }
 
+// Name returns the address of a path in a download.
+func (s *Store) Name(path string) string {
+	root := s.Root(path)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return joinName(s.names[root], path[len(root):])
+}
+
+func joinName(name, below string) string {
+	if below == "" {
+		return name
+	}
+	return name + "/" + filepath.ToSlash(below)
+}
+
 // Namer returns a function that replaces each path into a download with its address, as in URL@REVISION//PATH.
 // It returns nil if there are no downloads.
 func (s *Store) Namer() func(text string) string {
@@ -68,10 +83,6 @@ func newNamedPath(path, name string) namedPath {
 
 func (d namedPath) replaceIn(text string) string {
 	return d.pattern.ReplaceAllStringFunc(text, func(match string) string {
-		below := d.pattern.FindStringSubmatch(match)[1]
-		if below == "" {
-			return d.name
-		}
-		return d.name + "/" + filepath.ToSlash(below)
+		return joinName(d.name, d.pattern.FindStringSubmatch(match)[1])
 	})
 }

@@ -31,7 +31,8 @@ const (
 )
 
 // ErrOffline says that something is not in the cache, and that the store may use no network.
-var ErrOffline = advice.Attach(errors.New("it is remote, and not in the cache"), advice.Fetch.To("download it", ""))
+var ErrOffline = advice.Attach(errors.New("this run uses no network, and the cache has no copy"),
+	advice.Fetch.To("download it", ""))
 
 // Store makes each download once. It is safe for concurrent use. A nil one has no downloads, and makes none.
 type Store struct {
@@ -121,11 +122,7 @@ func (s *Store) countDownload() error {
 func (s *Store) folder(key string, fill func(*tree) error) (string, error) {
 	return s.folders.Do(key, func() (dir string, err error) {
 		dir, found := s.Cache.Folder(key)
-		switch {
-		case found:
-		case s.Client == nil:
-			err = ErrOffline
-		default:
+		if !found {
 			dir, err = s.Cache.PutFolder(key, func(dir string) error { return writeTree(dir, fill) })
 		}
 		return fspath.Real(dir), err

@@ -46,6 +46,9 @@ type source struct {
 	app            *document.Node // the Application as it is deployed or generated, or the set's template
 	at             render.Path    // from app to the source
 
+	// repository returns the files of this source, or of one beside it.
+	repository func(of source) gitops.Git
+
 	// These are set if an ApplicationSet generates the Application.
 	generated *appset.Application
 	template  *document.Node // the source in the set's template, if that has it
@@ -75,7 +78,7 @@ func (r *Reader) sources(ctx context.Context, object *document.Node) (sources []
 		return r.setOf(ctx, object).sources
 	}
 	for _, s := range sourcesOf(object) {
-		sources = append(sources, r.written(s))
+		sources = append(sources, r.withDownloads(ctx, r.written(s)))
 	}
 	return sources
 }
@@ -84,7 +87,7 @@ func (s source) text(keys ...string) string { return s.built.Get(keys...).Text()
 
 func (s source) kind() string { return s.object.Get("kind").Text() }
 
-func (s source) git() gitops.Git { return gitops.Git{URL: s.text("repoURL"), Object: s.home} }
+func (s source) git() gitops.Git { return s.repository(s) }
 
 // ReadObject returns the images of all an Application's sources.
 func (r *Reader) ReadObject(ctx context.Context, scanner *scan.Scanner, object *document.Node) scan.Batch {
@@ -121,7 +124,7 @@ func (r *Reader) readSource(ctx context.Context, scanner *scan.Scanner, s source
 	c, err := r.chartOf(ctx, s)
 	found := r.fetchedSites(ctx, s, c)
 	if c == nil && err == nil {
-		found.Add(r.readFolder(scanner, s))
+		found.Add(r.readFolder(ctx, scanner, s))
 	} else {
 		found.Add(r.readChart(ctx, scanner, s, c, err))
 	}
@@ -152,21 +155,37 @@ func (r *Reader) readChart(ctx context.Context, scanner *scan.Scanner, s source,
 			}
 		}
 	}
-	if err == nil && !c.Packed {
+	if err == nil && r.Remote.Holds(c.Path) {
+		found.Problems = append(found.Problems, s.git().Warnings(s.Node)...)
+	}
+	if err == nil && (!c.Packed || r.Remote.Holds(c.Path)) {
 		found.Sites = append(found.Sites, s.overrideFiles(c.Path)...)
 	}
 	return found
 }
 
 // readFolder reports what is not scanned of a source that has no chart.
-func (r *Reader) readFolder(scanner *scan.Scanner, s source) scan.Batch {
+func (r *Reader) readFolder(ctx context.Context, scanner *scan.Scanner, s source) scan.Batch {
 	found := s.scanValues(scanner)
-	if s.built.Get("path") == nil {
+	if !r.hasFolder(ctx, s) {
+		if _, err := s.git().Local("."); err != nil && s.text("ref") != "" {
+			found.Problems = append(found.Problems, s.git().Warnings(s.Node)...)
+		}
 		return found
 	}
-	if len(s.git().Find(s.staticPath(), r.Inputs.Folders())) == 0 {
-		const why = "these manifests of its Git repository are not among the inputs"
-		found.Sites = append(found.Sites, scan.Unread(s.Node, s.kind(), path.Join(s.git().Name(), s.text("path")), why))
+	of := "its Git repository"
+	if s.isArtifact() {
+		of = "its artifact"
+	}
+	switch dir, err := r.download(s); {
+	case err != nil:
+		found.Sites = append(found.Sites, gitops.NotFetched(s.Node, s.kind(), s.folderName(), of, err))
+	case dir != "":
+		found.Add(s.readDownload(dir))
+		return found
+	case len(s.git().Find(s.staticPath(), r.Inputs.Folders())) == 0:
+		why := "these manifests of " + of + " are not among the inputs"
+		found.Sites = append(found.Sites, scan.Unread(s.Node, s.kind(), s.folderName(), why))
 	}
 	for _, folder := range s.folders(r.Inputs.Folders()) {
 		found.Sites = append(found.Sites, s.overrideFiles(folder.dir)...)
@@ -209,23 +228,29 @@ func (s source) published() chart.Source {
 // chartOf returns the chart that a source names, or nil if it names none that is available.
 func (r *Reader) chartOf(ctx context.Context, s source) (*chart.Chart, error) {
 	from := s.published()
-	if from.Name != "" {
+	hasFolder := r.hasFolder(ctx, s)
+	if from.Name != "" && !hasFolder {
 		if err := s.checkKnown("repoURL", "chart", "targetRevision", "helm"); err != nil {
 			return nil, err
 		}
 		return r.Charts.Get(ctx, from)
 	}
-	if s.built.Get("path") == nil || cmp.Or(s.Get("kustomize"), s.Get("directory"), s.Get("plugin")) != nil {
+	if !hasFolder || !s.mayBeChart() {
 		return nil, nil
 	}
 	folder := cmp.Or(s.git().Chart(s.text("path"), r.Charts.Copies), r.generatedChart(s))
+	open := r.Charts.Open
 	if folder == "" {
-		return nil, nil
+		folder, _ = r.download(s) // readFolder reports it
+		open = r.OpenChart
+		if !s.isChart(folder) {
+			return nil, nil
+		}
 	}
 	if err := s.checkKnown("helm"); err != nil {
 		return nil, err
 	}
-	return r.Charts.Open(ctx, folder)
+	return open(ctx, folder)
 }
 
 // checkKnown fails if one of some fields needs a parameter that only the cluster knows.

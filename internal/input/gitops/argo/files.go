@@ -51,9 +51,8 @@ func (s source) file(c *chart.Chart, name string) (gitops.File, error) {
 	first, rest, _ := strings.Cut(name, "/")
 	for _, other := range sourcesOf(s.app) {
 		if other.text("ref") != "" && first == "$"+other.text("ref") {
-			other.home = s.home
 			expanded, err := s.expandPath(c, rest)
-			return gitops.File{Git: other.git(), Name: fromRoot(expanded)}, err
+			return gitops.File{Git: s.repository(other), Name: fromRoot(expanded)}, err
 		}
 	}
 	if strings.HasPrefix(first, "$") && !strings.Contains(first, "ARGOCD_") {

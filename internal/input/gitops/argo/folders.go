@@ -5,26 +5,46 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/pinmirror/pinmirror/internal/concurrent/parallel"
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/input/gitops/argo/appset"
 	"github.com/pinmirror/pinmirror/internal/input/kustomize"
+	"github.com/pinmirror/pinmirror/internal/input/remote"
 )
 
-// Deployments returns the folders among the inputs that an Application's sources deploy.
+// Deployments returns the folders that an Application's sources deploy: among the inputs, or in downloads.
 func (r *Reader) Deployments(ctx context.Context, object *document.Node) (deployments []kustomize.Deployment) {
-	for _, s := range r.sources(ctx, object) {
-		if s.built.Get("path") == nil || s.built.Get("chart") != nil {
-			continue
-		}
+	all := r.sources(ctx, object)
+	sources := slices.DeleteFunc(slices.Clone(all), func(s source) bool { return !r.hasFolder(ctx, s) })
+	takesImages := map[*document.Node]bool{}
+	downloads := parallel.Map(remote.Concurrency, sources, func(s source) string {
+		dir, _ := r.download(s) // readFolder reports it
+		return dir
+	})
+	for i, s := range sources {
 		d := kustomize.Deployment{Controller: kustomize.ArgoCD, Settings: s.built.Get("kustomize"), Selects: s.selects}
 		if settings := s.Get("kustomize"); settings != nil {
 			d.Written = []*document.Node{settings}
 		}
-		for _, folder := range s.folders(r.Inputs.Folders()) {
+		folders := s.folders(r.Inputs.Folders())
+		if downloads[i] != "" {
+			if s.isChart(downloads[i]) || s.built.Get("plugin") != nil {
+				continue
+			}
+			folders = []deployedFolder{{downloads[i], s.generated != nil && s.generated.Guessed}}
+			if _, known := takesImages[s.writtenAs()]; !known {
+				takesImages[s.writtenAs()] = r.takesImages(s.writtenAs(), all)
+			}
+			if takesImages[s.writtenAs()] {
+				d.Source = s.Node
+			}
+		}
+		for _, folder := range folders {
 			d.Dir = folder.dir
 			d.Guessed = folder.guessed
 			deployments = append(deployments, d)

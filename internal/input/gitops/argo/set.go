@@ -53,18 +53,39 @@ func (r *Reader) setOf(ctx context.Context, object *document.Node) *applicationS
 		for _, s := range sourcesOf(object) {
 			set.templates = append(set.templates, r.written(s))
 		}
-		set.repositories = func(url, revision string) (string, error) {
-			return r.repositoryFolder(ctx, gitops.Git{URL: url, Object: set.home}, revision)
+		set.repositories = func(url, revision string, starts []string) (string, error) {
+			from := gitops.Upstream{Git: revisionOf(url, revision), Names: []string{set.name()}}
+			return r.repositoryFolder(r.Repository(ctx, object, set.home, from), starts)
 		}
 		set.expand(ctx)
+		for i, s := range set.sources {
+			set.sources[i] = r.withDownloads(ctx, s)
+		}
 		return set, nil
 	})
 	return set
 }
 
-// repositoryFolder returns the folder that holds a Git repository at a revision, for a Git generator to read.
-// The clone that the set lies in is read as it is checked out.
-func (r *Reader) repositoryFolder(_ context.Context, git gitops.Git, _ string) (string, error) {
+func (set *applicationSet) name() string {
+	return cmp.Or(set.object.Get("metadata", "name").Text(), setKind)
+}
+
+// repositoryFolder returns the folder that holds a Git repository, for a Git generator to read. starts are the folders
+// with which its patterns start. The clone that the set lies in is read as it is checked out.
+func (r *Reader) repositoryFolder(git gitops.Git, starts []string) (string, error) {
+	isLocal := func(name string) bool { return git.IsLocal(name, r.Inputs.Folders()) }
+	if len(starts) == 0 {
+		starts = []string{"."}
+	}
+	if !git.HasRemote() && !slices.ContainsFunc(starts, isLocal) {
+		if root, err := git.Fetch("."); err == nil {
+			return root, nil
+		}
+	}
+	return r.localFolder(git)
+}
+
+func (r *Reader) localFolder(git gitops.Git) (string, error) {
 	root, err := git.Local(".")
 	if err == nil {
 		return root, nil
@@ -73,7 +94,8 @@ func (r *Reader) repositoryFolder(_ context.Context, git gitops.Git, _ string) (
 		return named[0], nil
 	}
 	// A tree with no .git may be a copy of the repository. Its outermost folder sorts first.
-	around := gitops.Git{Object: git.Object}.Find(".", r.Inputs.Folders())
+	git.URL = ""
+	around := git.Find(".", r.Inputs.Folders())
 	if len(around) > 0 && fspath.Repository(around[0]) == "" {
 		return around[0], nil
 	}
@@ -227,7 +249,7 @@ func (r *Reader) readSet(ctx context.Context, scanner *scan.Scanner, set *applic
 
 // gaps reports what keeps the set from being expanded in full.
 func (set *applicationSet) gaps() scan.Batch {
-	name := cmp.Or(set.object.Get("metadata", "name").Text(), setKind)
+	name := set.name()
 	switch {
 	case set.err != nil:
 		return scan.BatchOf(scan.Unread(set.home, setKind, name, "its Applications cannot be generated: "+set.err.Error()))

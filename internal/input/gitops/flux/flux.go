@@ -44,14 +44,11 @@ func (r Reader) ReadObject(ctx context.Context, scanner *scan.Scanner, node *doc
 		case ociRepository:
 			o.readOCIRepository(ctx)
 		default:
-			o.readKustomization(scanner)
+			o.readKustomization(ctx, scanner)
 		}
 		return o.Found
 	})
 }
-
-// bootstrapped is the name that flux bootstrap gives to the source of the repository itself.
-const bootstrapped = "flux-system"
 
 // follow returns the object that a reference leads to, or nil.
 func (o object) follow(reference *document.Node) *document.Node {
@@ -61,20 +58,4 @@ func (o object) follow(reference *document.Node) *document.Node {
 
 func describe(reference *document.Node) string {
 	return reference.Get("kind").Text() + "/" + reference.Get("name").Text()
-}
-
-// git returns the repository that a reference leads to, if it is one and is known.
-func (o object) git(reference *document.Node) (gitops.Git, bool) {
-	git := gitops.Git{URL: o.follow(reference).Get("spec", "url").Text(), Object: o.Place()}
-	known := git.URL != "" || reference.Get("name").Text() == bootstrapped
-	return git, known && reference.Get("kind").Text() == "GitRepository"
-}
-
-// gitOrNamed is git, and takes an unknown repository to have the name of its object.
-func (o object) gitOrNamed(reference *document.Node) gitops.Git {
-	git, known := o.git(reference)
-	if !known {
-		git.URL = reference.Get("name").Text()
-	}
-	return git
 }

@@ -26,7 +26,7 @@ func (o object) readHelmRelease(ctx context.Context, scanner *scan.Scanner) {
 	}
 	var options render.Options
 	if err == nil {
-		options, err = o.options(c, template)
+		options, err = o.options(ctx, c, template)
 	}
 	if err == nil && len(valuesFilesOf(template)) > 0 {
 		c = c.WithoutValues() // those files take the place of values.yaml
@@ -72,11 +72,7 @@ func (o object) loadChart(ctx context.Context, template *document.Node) (*chart.
 			from = artifactOf(source)
 		}
 	default:
-		folder := o.gitOrNamed(reference).Chart(from.Name, o.Charts.Copies)
-		if folder == "" || from.Name == "" {
-			return nil, from, gitops.NoLocalCopy("its chart is in " + describe(reference))
-		}
-		c, err := o.Charts.Open(ctx, folder)
+		c, err := o.chartInFolder(ctx, reference, from.Name)
 		if err == nil {
 			from.Version = c.Version()
 		}
@@ -90,8 +86,8 @@ func (o object) loadChart(ctx context.Context, template *document.Node) (*chart.
 }
 
 // options returns the arguments with which helm-controller installs the chart.
-func (o object) options(c *chart.Chart, template *document.Node) (render.Options, error) {
-	files, err := o.valuesFiles(c, template)
+func (o object) options(ctx context.Context, c *chart.Chart, template *document.Node) (render.Options, error) {
+	files, err := o.valuesFiles(ctx, c, template)
 	if err != nil {
 		return render.Options{}, err
 	}

@@ -2,6 +2,7 @@ package flux
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"path"
 	"reflect"
@@ -24,12 +25,12 @@ func valuesFilesOf(template *document.Node) []*document.Node {
 }
 
 // valuesFiles returns a layer for each of a chart template's values files.
-func (o object) valuesFiles(c *chart.Chart, template *document.Node) ([]*render.Layer, error) {
+func (o object) valuesFiles(ctx context.Context, c *chart.Chart, template *document.Node) ([]*render.Layer, error) {
 	file := gitops.File{Chart: c, ChartPath: "."}
 	if reference := template.Get("sourceRef"); reference.Get("kind").Text() != "HelmRepository" {
 		// In Git and in a bucket, paths start at the root.
 		file.ChartPath = path.Join(".", template.Get("chart").Text())
-		file.Git = o.gitOrNamed(reference)
+		file.Git, _ = o.repository(ctx, reference)
 	}
 	var files []gitops.File
 	for _, entry := range valuesFilesOf(template) {
@@ -102,6 +103,9 @@ func (o object) layersOf() (layers []*render.Layer, pins *render.Layer, err erro
 	for _, part := range o.Parts {
 		if pins, err = gitops.InMapping(part, render.Path{"spec", "values"}); err != nil {
 			return nil, nil, err
+		}
+		if o.Remote.Holds(part.File().Name) && part != o.Place() {
+			pins = pins.ReadOnly() // so that the user's own patch takes the pins
 		}
 		layers = append(layers, pins)
 	}

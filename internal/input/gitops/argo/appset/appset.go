@@ -29,7 +29,8 @@ const (
 type object = map[string]any
 
 // Repositories returns the folder that holds a Git repository at a revision.
-type Repositories func(url, revision string) (folder string, err error)
+// starts are the folders with which a generator's patterns start, by which a clone may be recognised.
+type Repositories func(url, revision string, starts []string) (folder string, err error)
 
 // Application is one that is generated.
 type Application struct {

@@ -38,7 +38,7 @@ func expand(t *testing.T, text string) ([]Application, error) {
 	if strings.Contains(text, "link.json") && os.Symlink(outside, filepath.Join(root, "link.json")) != nil {
 		t.Skip("links cannot be made here")
 	}
-	return Expand(t.Context(), set, func(url, _ string) (string, error) {
+	return Expand(t.Context(), set, func(url, _ string, _ []string) (string, error) {
 		if url == "other" {
 			return "", os.ErrNotExist
 		}

@@ -51,18 +51,29 @@ func (e *expansion) treeOf(root string) (*tree, error) {
 	})
 }
 
+// startsOf returns the first folder of each pattern that has one with no wildcard.
+func startsOf(patterns []pattern) (starts []string) {
+	for _, p := range patterns {
+		if first, _, _ := strings.Cut(path.Clean(p.Path), "/"); !p.Exclude && !strings.ContainsAny(first, "*?[{") {
+			starts = append(starts, first)
+		}
+	}
+	return starts
+}
+
 // lacksStartOf reports whether a pattern starts with a folder that is not there, as in another repository of this name.
 func (t *tree) lacksStartOf(p pattern) bool {
-	first, _, _ := strings.Cut(path.Clean(p.Path), "/")
-	_, err := os.Lstat(filepath.Join(t.root, first))
-	return err != nil && !p.Exclude && !strings.ContainsAny(first, "*?[{")
+	return slices.ContainsFunc(startsOf([]pattern{p}), func(first string) bool {
+		_, err := os.Lstat(filepath.Join(t.root, first))
+		return err != nil
+	})
 }
 
 func (e *expansion) git(g generator) ([]parameters, error) {
 	if g.unknown.In(g.RepoURL) {
 		return notRun(), nil
 	}
-	root, err := e.repositories(g.RepoURL, g.Revision)
+	root, err := e.repositories(g.RepoURL, g.Revision, startsOf(slices.Concat(g.Directories, g.Files)))
 	if err != nil {
 		return notRun(), nil //nolint:nilerr // each source that needs its parameters is reported
 	}

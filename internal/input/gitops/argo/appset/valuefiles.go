@@ -123,7 +123,7 @@ func (e *expansion) valuesOf(app Application, repository source, name string) ma
 	if repository.RepoURL == "" || app.Unknown.In(repository.RepoURL) || strings.ContainsAny(name, "$*?[") {
 		return nil
 	}
-	root, err := e.repositories(repository.RepoURL, repository.TargetRevision)
+	root, err := e.repositories(repository.RepoURL, repository.TargetRevision, nil)
 	if err != nil {
 		return nil
 	}
