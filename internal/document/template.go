@@ -43,7 +43,7 @@ func (t *Template) place(result, written, around *Node, find func(*Node) *Node) 
 	f := &filling{template: t, result: result, at: around, find: find}
 	if written != nil {
 		f.at = written
-		f.isWritten = written.Kind == result.Kind && (result.Kind != Sequence || len(written.Content) == len(result.Content))
+		f.isWritten = written.Kind == result.Kind && len(written.Items()) == len(result.Items())
 	}
 	for _, parameter := range f.parameters() {
 		if result.IsString() && parameter.IsString() && parameter.Text() == result.Text() {
@@ -85,7 +85,7 @@ func (f *filling) parameters() (named []*Node) {
 	return named
 }
 
-// IsFilled reports whether n, or the string in which it is embedded, is a result of a [Template] that is not written so.
+// IsFilled reports whether n, or the string in which it is embedded, differs from what its [Template] has.
 func (n *Node) IsFilled() bool { return n != nil && n.Outermost().filled != nil }
 
 // CheckWritable returns an error if n is filled, and nothing can be added at its end.

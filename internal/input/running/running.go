@@ -107,8 +107,8 @@ func (t *tag) choose(ctx context.Context, repo *repository) (problems scan.Probl
 		t.served = today
 	}
 	for _, pod := range absent {
-		cause := fmt.Sprintf("the registry does not have %.19s…, which this pod runs, so it gets %.19s…, as other pods do",
-			reported(pod), t.served)
+		cause := fmt.Sprintf("the registry does not have %.19s…, which this pod runs, so it gets what others run",
+			reported(pod))
 		problems = append(problems, pod.Problem(cause, "").AsWarning())
 	}
 	switch {
@@ -141,7 +141,8 @@ func (t *tag) withoutDigest(ctx context.Context, repo *repository, absent []*sca
 	case repo.today(ctx) == "": // the look-up of the tag reports why, if there is one
 		return nil
 	case len(absent) > 0:
-		cause := fmt.Sprintf("the node knows it as %s, and its own repository lacks that digest", absent[0].Running.Pod.ImageID)
+		cause := fmt.Sprintf("the node knows it as %s, and its own repository lacks that digest",
+			absent[0].Running.Pod.ImageID)
 		return scan.Problems{absent[0].Problem(cause+today, "").AsWarning()}
 	}
 	return scan.Problems{t.pods[0].Problem("the pod's status names no manifest"+today, "").AsWarning()}
@@ -153,7 +154,7 @@ func (t *tag) conflict(ctx context.Context, repo *repository, pod *scan.Site, ve
 	for _, version := range versions {
 		needed := repo.platforms(ctx, version)
 		if len(needed) == 1 && len(served) > 0 && !slices.Contains(served, needed[0]) {
-			cause := fmt.Sprintf("pods run it for %s and for %s, and its tag has moved, so no index is known that has both",
+			cause := fmt.Sprintf("pods run it for %s and for %s, and its tag has moved, so their index is not known",
 				strings.Join(served, ", "), needed[0])
 			return pod.Problem(cause, "restart the pods, so that they pull what the tag means today").
 				With(advice.Skip.To("leave it out", t.name.String()))

@@ -252,7 +252,8 @@ func (set *applicationSet) gaps() scan.Batch {
 	name := set.name()
 	switch {
 	case set.err != nil:
-		return scan.BatchOf(scan.Unread(set.home, setKind, name, "its Applications cannot be generated: "+set.err.Error()))
+		why := "its Applications cannot be generated: " + set.err.Error()
+		return scan.BatchOf(scan.Unread(set.home, setKind, name, why))
 	case slices.ContainsFunc(set.apps, func(app appset.Application) bool { return app.Unpatched }):
 		const why = "its templatePatch needs parameters that only the cluster knows; " + scanGenerated
 		return scan.BatchOf(scan.Unread(set.home, setKind, name, why))

@@ -65,16 +65,13 @@ func (e *expansion) variants(app Application) ([]Application, error) {
 		}
 		var next []Application
 		for _, variant := range apps {
-			var data any
-			if err := json.Unmarshal(variant.JSON, &data); err != nil {
-				return nil, err
-			}
 			for _, value := range choices[name] {
-				variant.JSON, _ = json.Marshal(fillFileNames(data, object{name: value})) // it was JSON
-				if err := e.count(len(variant.JSON)); err != nil {
+				filled := variant
+				filled.JSON = fillFileNames(variant.JSON, object{name: value})
+				if err := e.count(len(filled.JSON)); err != nil {
 					return nil, err
 				}
-				next = append(next, variant)
+				next = append(next, filled)
 			}
 		}
 		apps = next
@@ -88,7 +85,7 @@ func (e *expansion) choices(app Application) map[string][]string {
 	if len(app.Unknown) == 0 || json.Unmarshal(app.JSON, &decoded) != nil {
 		return nil
 	}
-	sources := append(decoded.Spec.Sources, decoded.Spec.Source)
+	sources := slices.Concat(decoded.Spec.Sources, []source{decoded.Spec.Source})
 	choices := map[string][]string{}
 	required := map[string][][]string{} // the values for which each file that must exist does
 	for _, s := range sources {
@@ -172,31 +169,25 @@ func (f chartFile) locate(sources []source) (source, string) {
 	return f.source, path.Join(f.Path, f.entry)
 }
 
-// fillFileNames returns a copy of some data, with parameters put only into the names of charts and values files.
-func fillFileNames(data any, known object) any {
+// fillFileNames puts parameters into the names of an Application's charts and values files, and nowhere else.
+func fillFileNames(app []byte, known object) []byte {
 	fill := func(name string) string {
 		filled, _ := substitute(name, known) // a file's name is short
 		return filled
 	}
-	switch data := data.(type) {
-	case []any:
-		list := make([]any, len(data))
-		for i, item := range data {
-			list[i] = fillFileNames(item, known)
+	var data any
+	_ = json.Unmarshal(app, &data) // it has been decoded before
+	sources, _ := lookup(data, "spec", "sources").([]any)
+	for _, each := range append(sources, lookup(data, "spec", "source")) {
+		settings, _ := each.(object)
+		helm, _ := settings["helm"].(object)
+		if helm != nil && settings["path"] != nil {
+			settings["path"] = mapStrings(settings["path"], fill)
 		}
-		return list
-	case object:
-		mapping := object{}
-		for key, value := range data {
-			mapping[key] = fillFileNames(value, known)
+		if helm["valueFiles"] != nil {
+			helm["valueFiles"] = mapStrings(helm["valueFiles"], fill)
 		}
-		if data["valueFiles"] != nil {
-			mapping["valueFiles"] = mapStrings(data["valueFiles"], fill)
-		}
-		if data["helm"] != nil && data["path"] != nil {
-			mapping["path"] = mapStrings(data["path"], fill)
-		}
-		return mapping
 	}
-	return data
+	app, _ = json.Marshal(data)
+	return app
 }
