@@ -48,6 +48,8 @@ type Details struct {
 	Platforms []string `json:"platforms,omitempty"`
 	// Signatures counts its signatures and other attachments.
 	Signatures int `json:"signatures,omitempty"`
+	// Readings are what was found in it, if it was read as an operator.
+	Readings []Reading `json:"readings,omitempty"`
 	// Saved is when it was put in an archive. No other lock has a date.
 	Saved time.Time `json:"saved,omitzero"`
 }
@@ -98,6 +100,7 @@ func (d Details) Update(later Details) Details {
 	d.Size = cmp.Or(later.Size, d.Size)
 	d.Signatures = cmp.Or(later.Signatures, d.Signatures)
 	d.Saved = cmp.Or(later.Saved, d.Saved)
+	d.Readings = mergeReadings(d.Readings, later.Readings)
 	if len(later.Platforms) > 0 {
 		d.Platforms = later.Platforms
 	}

@@ -30,6 +30,7 @@ var spellings = [advice.Count]spelling{
 	advice.Update:      {flag: "update"},
 	advice.Pin:         {flag: "pin"},
 	advice.KeepGoing:   {flag: "keep-going"},
+	advice.Operands:    {flag: "operands"},
 	advice.Lock:        {flag: "lock", placeholder: "FILE"},
 
 	advice.Catalog:          {flag: "catalog", placeholder: "CATALOG", repeatable: true},
@@ -61,19 +62,20 @@ var spellings = [advice.Count]spelling{
 	advice.MaxConnections: {flag: "max-connections", placeholder: "N"},
 	advice.RetryFor:       {flag: "retry-for", placeholder: "DURATION"},
 
-	advice.RunPin:        {step: "run pinmirror pin"},
-	advice.PipeToPin:     {step: "pipe the manifests through 'pinmirror pin -'"},
-	advice.RunList:       {step: "run pinmirror list"},
-	advice.RunMirror:     {step: "run pinmirror mirror on these inputs"},
-	advice.RunSave:       {step: "run the same 'pinmirror save' again"},
-	advice.RunPinUpdate:  {step: "run pinmirror pin --update"},
-	advice.RunLoad:       {step: "run pinmirror load"},
-	advice.RepairBundles: {step: "mirror the catalog with --pin"},
-	advice.RepairMirror:  {step: "run 'pinmirror mirror --repair' on the same inputs"},
-	advice.RepairArchive: {step: "run 'pinmirror save --repair' on the same inputs"},
-	advice.DropPlainHTTP: {step: "leave it out of --plain-http"},
-	advice.RunPackages:   {step: "run pinmirror packages"},
-	advice.RunVerify:     {step: "run pinmirror verify"},
+	advice.RunPin:         {step: "run pinmirror pin"},
+	advice.PipeToPin:      {step: "pipe the manifests through 'pinmirror pin -'"},
+	advice.RunList:        {step: "run pinmirror list"},
+	advice.RunMirror:      {step: "run pinmirror mirror on these inputs"},
+	advice.RunSave:        {step: "run the same 'pinmirror save' again"},
+	advice.RunPinUpdate:   {step: "run pinmirror pin --update"},
+	advice.RunPinOperands: {step: "run pinmirror pin --operands"},
+	advice.RunLoad:        {step: "run pinmirror load"},
+	advice.RepairBundles:  {step: "mirror the catalog with --pin"},
+	advice.RepairMirror:   {step: "run 'pinmirror mirror --repair' on the same inputs"},
+	advice.RepairArchive:  {step: "run 'pinmirror save --repair' on the same inputs"},
+	advice.DropPlainHTTP:  {step: "leave it out of --plain-http"},
+	advice.RunPackages:    {step: "run pinmirror packages"},
+	advice.RunVerify:      {step: "run pinmirror verify"},
 }
 
 // spellAdvice returns a sentence for each purpose, with the flags for all its values.
@@ -113,6 +115,8 @@ func spellFlag(a advice.Advice) string {
 	switch {
 	case a.Value == "":
 		return strings.TrimSpace("--" + s.flag + " " + s.placeholder)
+	case s.placeholder == "": // a switch takes its value only after =
+		return "--" + s.flag + "=" + a.Value
 	case s.placeholder == "PATTERN": // in quotes even where it needs none, so that a * can be added
 		return "--" + s.flag + " '" + strings.ReplaceAll(a.Value, "'", `'\''`) + "'"
 	}

@@ -23,6 +23,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 		"do not pin the images that match `PATTERN`: mirror them by tag (repeatable)")
 	flags.StringArrayVar(&f.Exclude, "exclude", nil, "leave out the paths that match `GLOB` (repeatable)")
 	flags.StringVar(&f.DefaultRegistry, "default-registry", ref.DockerHub, "the `HOST` that a short name such as redis:7 means")
+	f.registerOperands(cmd)
 
 	render := &f.Render
 	flags.StringSliceVar(&render.Values, "values", nil, "render charts with the values in this `FILE` (repeatable)")

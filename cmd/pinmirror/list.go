@@ -43,6 +43,7 @@ func newListCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		found.Problems = append(found.Problems, found.Unpaired()...)
 		switch output.value {
 		case "json":
 			err = printSitesJSON(cmd.OutOrStdout(), found.Sites)
@@ -59,14 +60,15 @@ func newListCommand() *cobra.Command {
 }
 
 type listEntry struct {
-	File   string        `json:"file"`
-	Line   int           `json:"line"`
-	Image  string        `json:"image"`
-	Kind   resolve.Kind  `json:"kind,omitempty"`
-	Rule   string        `json:"rule"`
-	Status scan.Status   `json:"status"`
-	Reason string        `json:"reason,omitempty"`
-	Runs   digest.Digest `json:"runs,omitempty"`
+	File    string        `json:"file"`
+	Line    int           `json:"line"`
+	Image   string        `json:"image"`
+	Kind    resolve.Kind  `json:"kind,omitempty"`
+	Rule    string        `json:"rule"`
+	Status  scan.Status   `json:"status"`
+	Reason  string        `json:"reason,omitempty"`
+	Runs    digest.Digest `json:"runs,omitempty"`
+	FoundIn string        `json:"foundIn,omitempty"`
 }
 
 // printSitesJSON writes an entry a line, so that a catalog's are never all in memory.
@@ -76,6 +78,7 @@ func printSitesJSON(out io.Writer, sites []*scan.Site) error {
 	for _, site := range sites {
 		listed := listEntry{
 			site.File, site.Line, site.Image(), site.Kind, site.Rule, site.Status(), site.Skip.Why, site.RunningDigest(),
+			site.FoundIn,
 		}
 		entry, err := formatJSON(listed, "")
 		if err != nil {
@@ -117,6 +120,9 @@ func printSites(out io.Writer, sites []*scan.Site) error {
 	fmt.Fprintf(buffer, row+"\n", place, "PLACE", rule, "RULE", "STATUS", "IMAGE")
 	for _, site := range sites {
 		image := strings.Join(strings.Fields(cmp.Or(site.Image(), `""`)), " ")
+		if site.FoundIn != "" {
+			image += " in " + site.FoundIn
+		}
 		if site.IsSkipped() {
 			image += " (" + site.Skip.Why + ")"
 		} else if site.RunningDigest() != "" {

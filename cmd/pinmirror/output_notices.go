@@ -22,7 +22,7 @@ func (r *reporter) wroteRules(event workflow.WroteRules) {
 	}
 	say(r.cmd, "%s %s: %s.", verb, result.Dir, strings.Join(result.Files, ", "))
 	if event.TagsServed {
-		printTagNotices(r.cmd, result, event.AllowedTags)
+		printTagNotices(r.cmd, result, event.AllowedTags, event.OperandTags)
 	}
 	printRuleNotices(r.cmd, options, result)
 	sayChanges(r.cmd, event.Changes, true)
@@ -43,10 +43,16 @@ func printRuleNotices(cmd *cobra.Command, options outdir.Options, result *outdir
 }
 
 // printTagNotices warns only of the tags that the user has not allowed.
-func printTagNotices(cmd *cobra.Command, result *outdir.Result, allowed map[ref.Ref]bool) {
+func printTagNotices(cmd *cobra.Command, result *outdir.Result, allowed, ofOperands map[ref.Ref]bool) {
 	unasked := slices.DeleteFunc(slices.Clone(result.ByTag), func(tag ref.Ref) bool { return allowed[tag] })
 	if n := len(result.ByTag) - len(unasked); n > 0 {
 		say(cmd, "As --allow-tag asks, the rules redirect pulls by tag for %s.", count(n, "image"))
+	}
+	builtIn := slices.DeleteFunc(slices.Clone(unasked), func(tag ref.Ref) bool { return !ofOperands[tag] })
+	unasked = slices.DeleteFunc(unasked, func(tag ref.Ref) bool { return ofOperands[tag] })
+	if len(builtIn) > 0 {
+		warn(cmd, "operators pull %s by a tag that is built in, so they need rules for tags as well as for digests:%s",
+			count(len(builtIn), "image"), indented(builtIn))
 	}
 	if len(unasked) > 0 {
 		warn(cmd, "the inputs still pull %s by tag, so they need rules for tags as well as for digests:%s",
@@ -57,8 +63,8 @@ func printTagNotices(cmd *cobra.Command, result *outdir.Result, allowed map[ref.
 	}
 	drains := "Creating the ImageTagMirrorSet in " + filepath.Join(result.Dir, "itms.yaml") + " drains every node."
 	switch {
-	case len(unasked) > 0:
-		say(cmd, "%s To avoid that, pin the inputs (--pin), and give digests in an ImageSetConfiguration.", drains)
+	case len(unasked)+len(builtIn) > 0:
+		say(cmd, "%s To avoid that, %s", drains, waysToAvoidTags(len(unasked) > 0, builtIn))
 	case !result.Pending.Objects:
 	case len(result.ByTag) > 0:
 		say(cmd, "%s", drains)

@@ -45,6 +45,8 @@ func (r *reporter) report(event workflow.Event) {
 		r.choseBundles(event.Part)
 	case workflow.BuiltCatalog:
 		r.builtCatalog(event.Catalog)
+	case workflow.FoundOperands:
+		r.foundOperands(event.Summary)
 	case workflow.Pinned:
 		r.pinned(event.PinResult)
 	case workflow.TransferStarted:

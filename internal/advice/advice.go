@@ -27,6 +27,7 @@ const (
 	Pin
 	KeepGoing
 	Lock
+	Operands
 
 	Catalog
 	OpenShiftVersion
@@ -61,6 +62,7 @@ const (
 	RunPin
 	PipeToPin
 	RunPinUpdate
+	RunPinOperands
 	RunList
 	RunMirror
 	RunPackages

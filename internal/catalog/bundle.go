@@ -84,6 +84,10 @@ func (j *Job) read(ctx context.Context, p *Part, chosen *fbc.Bundle) *bundle {
 	j.applySkips(p, &b.published)
 	for _, found := range []*scan.Found{&b.published, &b.listed} {
 		found.Problems = append(found.Problems, found.Malformed()...)
+		if j.AddOperands != nil {
+			j.AddOperands(ctx, found)
+			p.Blocked.Apply(found.Sites)
+		}
 	}
 	return b
 }

@@ -74,6 +74,8 @@ type Job struct {
 	Skip    scan.Exceptions
 	// Tags resolves tags.
 	Tags resolve.Source
+	// AddOperands, if set, adds to a bundle's sites the images that its operator starts.
+	AddOperands func(context.Context, *scan.Found)
 	// Pin repairs the bundles that pull by tag.
 	Pin bool
 	// Installed are packages and APIs that the cluster gets elsewhere.

@@ -8,7 +8,6 @@ import (
 
 	"github.com/pinmirror/pinmirror/icsp"
 	"github.com/pinmirror/pinmirror/internal/advice"
-	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/ref"
@@ -29,6 +28,7 @@ const (
 	UnknownImage    Code = "unknown-image"
 	UntaggedName    Code = "untagged-name"
 	Unserved        Code = "unserved-subscription"
+	UnpairedOperand Code = "unpaired-operand"
 	CatalogSecurity Code = "catalog-security-context"
 	PolicyConflict  Code = "policy-conflict"
 	Notice          Code = "notice"
@@ -93,6 +93,10 @@ func (c *checker) check(found *scan.Found) []Finding {
 	}
 	c.add(Notice, found.Problems.Warnings()...)
 	c.add(UntaggedName, found.Untagged()...)
+	for _, problem := range found.Unpaired() {
+		problem.Warning = false // operators are read only on request
+		c.add(UnpairedOperand, problem)
+	}
 	for _, problem := range found.Unknown() {
 		code := UnknownImage
 		if problem.Site.IsUnread() {
@@ -189,12 +193,16 @@ func (c *checker) checkCSV(csv *scan.CSV) {
 	missing := csv.MissingRelatedImages((*scan.Site).Tracked)
 	for _, site := range missing {
 		const cause = "it is missing from relatedImages, so tools that mirror a catalog leave it out"
-		c.add(NotRelated, site.Problem(cause, "").With(c.pin))
+		fix := c.pin
+		if site.Role == scan.Operand && fix.Option == advice.RunPin {
+			fix.Option = advice.RunPinOperands
+		}
+		c.add(NotRelated, site.Problem(cause, "").With(fix))
 	}
 	byTag := slices.ContainsFunc(csv.Sites, func(site *scan.Site) bool {
 		return site.Role != scan.NoRole && (c.isUnmirroredTag(site) || site.IsUnknown())
 	})
-	claim := disconnectedClaim(csv.Root)
+	claim := csv.DisconnectedClaim()
 	if claim != nil && (byTag || len(missing) > 0) {
 		c.add(FalseClaim, scan.Problem{
 			File: claim.File().Name, Line: claim.Line(),
@@ -213,22 +221,6 @@ func (c *checker) checkCatalogSource(source scan.CatalogSource) {
 			"create its pod in a namespace that enforces restricted PodSecurity",
 		Fix: "set spec.grpcPodConfig.securityContextConfig to restricted",
 	})
-}
-
-// disconnectedClaim returns the annotation by which a CSV says that it works disconnected, or nil.
-func disconnectedClaim(csv *document.Node) *document.Node {
-	annotations := csv.Get("metadata", "annotations")
-	if claim := annotations.Get("features.operators.openshift.io/disconnected"); claim != nil {
-		if strings.EqualFold(claim.Text(), "true") {
-			return claim
-		}
-		return nil // this annotation wins over the older one
-	}
-	claim := annotations.Get("operators.openshift.io/infrastructure-features")
-	if strings.Contains(strings.ToLower(claim.Text()), "disconnected") {
-		return claim
-	}
-	return nil
 }
 
 // pulled returns what a node asks for.

@@ -18,6 +18,7 @@ var titles = map[Code]string{
 	FalseClaim:               "CSV claims to work disconnected and does not",
 	NotScanned:               "Input could not be scanned",
 	UnknownImage:             "Image cannot be known from the files",
+	UnpairedOperand:          "Operator names an image whose version is not known",
 	UntaggedName:             "Image name has no tag",
 	CatalogSecurity:          "CatalogSource has no securityContextConfig",
 	PolicyConflict:           "Mirror rules would not reach the nodes",

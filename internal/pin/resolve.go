@@ -57,7 +57,7 @@ type resolution struct {
 
 func newResolution(found *scan.Found, options Options) *resolution {
 	r := &resolution{
-		problems:  slices.Concat(found.Problems, found.Untagged()),
+		problems:  slices.Concat(found.Problems, found.Untagged(), found.Unpaired()),
 		found:     found,
 		options:   options,
 		digests:   map[*scan.Site]digest.Digest{},

@@ -61,6 +61,7 @@ func (t table) add(image ref.Ref, place ref.Repo, details resolve.Details, added
 	}
 	needs := slices.Concat(row.NeededBy, details.NeededBy)
 	row.Details = row.Update(details)
+	row.Readings = nil // each operand has a row of its own
 	row.NeededBy = resolve.SortNeeds(needs)
 	row.Saved = time.Time{}
 	row.Signed = row.Signatures > 0

@@ -40,6 +40,9 @@ func (w *walker) pulledImage(in scope, at fieldPath, n *document.Node, as Conten
 			site.Certainty = Likely
 		}
 	}
+	if !in.uncertain {
+		site.Launch = launchOf(at)
+	}
 	w.add(in, site, withoutScheme(trimmed(n)))
 	w.readPodStatus(at, site)
 	w.checkSharedStream(in, site)

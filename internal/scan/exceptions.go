@@ -51,7 +51,7 @@ const anyTag = ":?"
 
 // skipPattern matches this site. A name alone would also match every tag that other places pull.
 func (s *Site) skipPattern() string {
-	if s.Skip.Kind == NoTag {
+	if s.Skip.Kind == NoTag || s.Role == Operand && s.Ref.Tag == "" && !s.Ref.Pinned() {
 		return s.Text + anyTag
 	}
 	return s.Text

@@ -102,6 +102,9 @@ func (f *Found) skipProblems(wanted func(*Site) bool) Problems {
 }
 
 func (s *Site) skipProblem() Problem {
+	if s.Role == Operand {
+		return s.operandProblem()
+	}
 	if s.Skip.Kind == Malformed {
 		return s.Problem(s.Skip.Why, "write it as [registry/]name[:tag] with the name in lower case").
 			With(advice.Skip.To("leave it out", s.Text))
@@ -116,7 +119,7 @@ func (s *Site) acceptAdvice() advice.Advice {
 }
 
 // MissingRelatedImages returns the first site of each image that the CSV needs and its relatedImages lacks: containers
-// first, then settings, then examples. imageOf gives a site's image, or the zero value to ignore the site.
+// first, then settings, operands and examples. imageOf gives a site's image, or the zero value to ignore the site.
 func (c *CSV) MissingRelatedImages(imageOf func(*Site) ref.Ref) []*Site {
 	listed := map[ref.Ref]bool{}
 	for _, site := range c.Sites {
@@ -126,12 +129,15 @@ func (c *CSV) MissingRelatedImages(imageOf func(*Site) ref.Ref) []*Site {
 		}
 	}
 	var missing []*Site
-	for _, role := range []Role{Container, Setting, Example} {
+	for _, role := range []Role{Container, Setting, Operand, Example} {
 		for _, site := range c.Sites {
 			r := imageOf(site)
 			pulled := r.ByTag()
 			if r.Pinned() {
 				pulled = r.ByDigest()
+			}
+			if site.Locked && listed[r.ByTag()] {
+				continue
 			}
 			if site.Role == role && !site.IsSkipped() && r != (ref.Ref{}) && !listed[pulled] {
 				missing = append(missing, site)

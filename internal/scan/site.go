@@ -56,6 +56,8 @@ const (
 	NoRole Role = iota
 	Container
 	Setting
+	// Operand is an image that the operator's own image names.
+	Operand
 	Example
 	Related
 )
@@ -94,6 +96,10 @@ type Site struct {
 	Name string
 	// Running is set for a container of a pod in a cluster, and wherever else the tag of one is named.
 	Running *Running
+	// Launch is set for the image of a container.
+	Launch *Launch
+	// FoundIn is the file of an operator's image that names an [Operand].
+	FoundIn string
 
 	// Span is the text that a pin replaces, in Form, unless Pinner or Unpinnable is set.
 	Span Span
@@ -109,7 +115,7 @@ type Site struct {
 	Form      Form
 	Certainty Certainty
 	Role      Role
-	// Locked marks a tag whose digest a lock file gives, and which is still pulled by that tag.
+	// Locked marks a tag whose digest is known, as from a lock file, and which is still pulled by that tag.
 	Locked bool
 	// TagAllowed marks a tag that the user accepts. It is mirrored, and not pinned.
 	TagAllowed bool

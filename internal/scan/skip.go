@@ -20,6 +20,8 @@ const (
 	Malformed
 	// NoTag is a likely name, to which a program may add a tag.
 	NoTag
+	// Unpaired is a name in an operator's image, for which no registry has confirmed an image.
+	Unpaired
 	// ChartUnavailable stands for a chart that could not be read. A problem says why.
 	ChartUnavailable
 	// FromCatalog stands for an operator, whose images are those of a catalog's bundles.

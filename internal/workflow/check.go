@@ -21,7 +21,7 @@ type ListJob struct {
 
 // List returns all that the inputs and the chosen bundles name. Faults in them are among the result's Problems.
 func (r *Runner) List(ctx context.Context, job ListJob) (*scan.Found, error) {
-	s, err := r.scan(ctx, job)
+	s, err := r.scan(ctx, job, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -46,14 +46,18 @@ type scanned struct {
 	unread []catalog.Subscriber
 }
 
-func (r *Runner) scan(ctx context.Context, job ListJob) (*scanned, error) {
+// scan takes what a lock knows of operators in place of reading them. The lock may be nil.
+func (r *Runner) scan(ctx context.Context, job ListJob, lock *resolve.Lock) (*scanned, error) {
 	found, err := r.Read(ctx, job.Inputs)
 	if err != nil {
 		return nil, err
 	}
 	s := &scanned{found: found, order: found.order(job.Operators)}
-	if !found.namesCatalogs(job.Operators) && (!job.Inputs.Fetch || s.order.IsEmpty()) {
+	readsCatalogs := found.namesCatalogs(job.Operators) || job.Inputs.Fetch && !s.order.IsEmpty()
+	if !readsCatalogs {
 		s.unread = s.order.Subscribers
+	}
+	if !readsCatalogs && job.Inputs.Operands != AllOperands {
 		return s, nil
 	}
 	client, err := r.SourceClient()
@@ -62,8 +66,13 @@ func (r *Runner) scan(ctx context.Context, job ListJob) (*scanned, error) {
 	}
 	catalogs := r.newCatalogSource(client, found, job.Operators, s.order.Order)
 	defer catalogs.job.Store.Close()
-	found.Problems = append(found.Problems, catalogs.choose(ctx)...)
-	s.bundles = catalogs.job.Scan(ctx)
+	operands := newFinder(job.Inputs, found, catalogs.job, recorded(lock))
+	defer r.reportOperands(operands)
+	addOperands(ctx, operands, found)
+	if readsCatalogs {
+		found.Problems = append(found.Problems, catalogs.choose(ctx)...)
+		s.bundles = catalogs.job.Scan(ctx)
+	}
 	return s, ctx.Err()
 }
 
@@ -98,7 +107,7 @@ func (r *Runner) Check(ctx context.Context, job CheckJob) (*CheckResult, error) 
 	if job.Lock != nil {
 		job.Operators.built = job.Lock.Catalogs
 	}
-	s, err := r.scan(ctx, job.ListJob)
+	s, err := r.scan(ctx, job.ListJob, job.Lock)
 	if err != nil {
 		return nil, err
 	}

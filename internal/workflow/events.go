@@ -5,6 +5,7 @@ import (
 
 	"github.com/pinmirror/pinmirror/internal/archive"
 	"github.com/pinmirror/pinmirror/internal/catalog"
+	"github.com/pinmirror/pinmirror/internal/operand"
 	"github.com/pinmirror/pinmirror/internal/outdir"
 	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/mirror"
@@ -28,6 +29,8 @@ type (
 	ChoseBundles struct{ Part *catalog.Part }
 	// BuiltCatalog gives a catalog that was made of the bundles that arrived.
 	BuiltCatalog struct{ Catalog catalog.Built }
+	// FoundOperands comes once the operators' images were searched.
+	FoundOperands struct{ operand.Summary }
 	// Pinned says that the inputs were pinned before a copy or, in a dry run, would be.
 	Pinned struct{ *PinResult }
 	// TransferStarted gives counters that can be read until TransferEnded.
@@ -49,6 +52,8 @@ type (
 		// AllowedTags are those that the user means to pull. TagsServed is false if a format cannot redirect tags.
 		AllowedTags map[ref.Ref]bool
 		TagsServed  bool
+		// OperandTags are built into operators, so that no pin removes them.
+		OperandTags map[ref.Ref]bool
 	}
 	// Saved gives an archive that is finished, and still open.
 	Saved struct {
@@ -64,6 +69,7 @@ func (ReadInputs) event()      {}
 func (ReadingCatalog) event()  {}
 func (ChoseBundles) event()    {}
 func (BuiltCatalog) event()    {}
+func (FoundOperands) event()   {}
 func (Pinned) event()          {}
 func (TransferStarted) event() {}
 func (TransferEnded) event()   {}

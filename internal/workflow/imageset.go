@@ -15,6 +15,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
 	"github.com/pinmirror/pinmirror/internal/input"
 	"github.com/pinmirror/pinmirror/internal/input/olm"
+	"github.com/pinmirror/pinmirror/internal/operand"
 	"github.com/pinmirror/pinmirror/internal/outdir"
 	"github.com/pinmirror/pinmirror/internal/pin"
 	"github.com/pinmirror/pinmirror/internal/scan"
@@ -31,6 +32,10 @@ type Selection struct {
 	Pin bool
 	// Update and KeepTag are as in [pin.Options].
 	Update, KeepTag bool
+
+	// platforms are those that the job copies. rulesOnly says that it copies none.
+	platforms mirror.Platforms
+	rulesOnly bool
 }
 
 // A source yields things to mirror. Each kind of content has one.
@@ -58,6 +63,7 @@ type imageSet struct {
 	// from has the images of all items.
 	from     mirror.Source
 	catalogs *catalogSource
+	operands *operand.Finder
 	sources  []source
 	items    []content.Item
 	// The two are apart, since a bundle's fault is no reason to leave the user's files unpinned.
@@ -65,7 +71,7 @@ type imageSet struct {
 }
 
 // resolveSet reads the inputs and looks up their tags. It writes nothing. The caller closes the set.
-func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pin.Options) (*imageSet, error) {
+func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pin.Options, to target) (_ *imageSet, err error) {
 	if err := refuseOutFolders(selection.Inputs.Paths); err != nil {
 		return nil, err
 	}
@@ -91,6 +97,11 @@ func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pi
 	}
 	hasOperators := !order.IsEmpty() || asMirrored
 	catalogs := r.newCatalogSource(client, found, operators, order.Order)
+	defer func() {
+		if err != nil {
+			_ = catalogs.job.Store.Close() // it only removes temporary files
+		}
+	}()
 	catalogs.job.Pin = selection.Pin
 	if err := catalogs.check(); err != nil {
 		return nil, err
@@ -98,6 +109,11 @@ func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pi
 	if selection.Pin && options.ResolveOnly && order.IsEmpty() && !found.operators.HasSubscribers() {
 		err := errors.New("this command repairs only the bundles of a catalog, and pins no file")
 		return nil, OptionError{advice.Attach(err, advice.RunPin.With(""))}
+	}
+
+	operands, err := findOperands(ctx, selection, found, catalogs.job, to)
+	if err != nil {
+		return nil, err
 	}
 
 	options.ResolveOnly = options.ResolveOnly || !selection.Pin
@@ -113,6 +129,7 @@ func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pi
 		found:    found,
 		from:     catalogs.job.Store,
 		catalogs: catalogs,
+		operands: operands,
 		sources:  []source{catalogs},
 		items:    found.describe(plan.Items()),
 	}
@@ -155,6 +172,7 @@ func (s *imageSet) addSources(ctx context.Context, earlier past) {
 		s.items = append(s.items, items...)
 		s.noteProblems(ctx, problems)
 	}
+	s.runner.reportOperands(s.operands)
 }
 
 func (s *imageSet) noteProblems(ctx context.Context, problems scan.Problems) {
@@ -247,6 +265,7 @@ func (s *imageSet) complete(lock *resolve.Lock, arrived []resolve.Image) *resolv
 		lock.SetDetails(image, forLock(details))
 	}
 	lock.Remotes = s.found.Remotes
+	s.operands.Record(lock)
 	only := lock.Only(arrived)
 	for _, c := range lock.Catalogs {
 		if only.Catalog(c.Name).Name == "" {

@@ -1,11 +1,8 @@
 package workflow
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/pinmirror/pinmirror/internal/outdir"
@@ -33,6 +30,7 @@ type MirrorJob struct {
 // Mirror returns no result if the job could not start, or if the copy stopped as a whole.
 func (r *Runner) Mirror(ctx context.Context, job MirrorJob) (*Result, error) {
 	job.Out.DryRun = job.Copy.DryRun
+	job.platforms = job.Copy.Platforms
 	d, set, err := r.prepareRules(ctx, job.Selection, pin.Options{Recheck: pin.RecheckUnconfirmed}, job.Out, true)
 	if err != nil {
 		return nil, err
@@ -56,6 +54,7 @@ type PolicyJob struct {
 
 // Policy returns the folder as it leaves it.
 func (r *Runner) Policy(ctx context.Context, job PolicyJob) (*outdir.Result, error) {
+	job.rulesOnly = true
 	d, set, err := r.prepareRules(ctx, job.Selection, pin.Options{ResolveOnly: true}, job.Out, false)
 	if err != nil {
 		return nil, err
@@ -94,17 +93,12 @@ func (r *Runner) prepare(
 		return nil, nil, err
 	}
 	options.Confirmed = d.folder.Refs()
-	set, err := r.resolveSet(ctx, selection, options)
+	to := &mirrorTarget{destination: d, connects: connect}
+	set, err := r.resolveSet(ctx, selection, options, to)
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(set.found.Locks)) {
-		err = cmp.Or(err, d.adoptLayout(set.found.Locks[name], name))
-	}
-	if err == nil && connect {
-		err = d.connect(ctx)
-	}
-	if err != nil {
+	if err := to.open(ctx, set.found); err != nil {
 		set.close()
 		return nil, nil, errors.Join(set.err(), err)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/input"
+	"github.com/pinmirror/pinmirror/internal/operand"
 	"github.com/pinmirror/pinmirror/internal/pin"
 	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/registry"
@@ -61,6 +62,8 @@ type Pinning struct {
 
 	job  PinJob
 	lock *resolve.Lock
+	// operands is nil unless the job asks for them.
+	operands *operand.Finder
 }
 
 // StartPin reads the lock and the inputs.
@@ -81,6 +84,10 @@ func (r *Runner) StartPin(ctx context.Context, job PinJob) (*Pinning, error) {
 		p.Source = client
 	}
 	p.Found, err = r.read(ctx, job.Inputs, client)
+	if err == nil && job.Inputs.Operands == AllOperands {
+		p.addOperands(ctx, client)
+		r.reportOperands(p.operands)
+	}
 	return p, err
 }
 
@@ -108,6 +115,9 @@ func (p *Pinning) Write(ctx context.Context, plan *pin.Plan) (*PinResult, error)
 	}
 	// The lock goes first, so that a wrong path for it leaves the files as they were.
 	if p.job.LockFile != "" && !p.job.Offline {
+		if p.operands != nil {
+			p.operands.Record(p.lock)
+		}
 		if err := plan.WriteLock(p.job.LockFile, p.lock); err != nil {
 			return nil, err
 		}

@@ -38,7 +38,8 @@ type Inputs struct {
 	// ChartCopies are local copies of the charts that objects name.
 	ChartCopies []string
 	// Fetch downloads the charts and manifests that the inputs name, in a job that needs no network otherwise.
-	Fetch bool
+	Fetch    bool
+	Operands OperandScope
 	// Relocation traces the references that name a mirror. It may be nil.
 	Relocation *mapping.Relocation
 

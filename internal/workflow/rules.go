@@ -3,6 +3,7 @@ package workflow
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
@@ -57,7 +58,9 @@ func (d *destination) writeRules(job rulesJob) (*Result, error) {
 		return result, err
 	}
 	result.Changes = d.changes(job.arrived, rules)
-	unserved := unservedTags(out.Formats, rules.ByTag)
+	operandTags := d.folder.OperandTags()
+	maps.Copy(operandTags, job.arrived.OperandTags())
+	unserved := unservedTags(out.Formats, rules.ByTag, operandTags)
 	d.runner.report(NeedsRemotes{job.arrived.Remotes})
 	d.runner.report(WroteRules{
 		Options:     out,
@@ -65,6 +68,7 @@ func (d *destination) writeRules(job rulesJob) (*Result, error) {
 		Changes:     result.Changes,
 		AllowedTags: job.allowedTags,
 		TagsServed:  unserved == nil,
+		OperandTags: operandTags,
 	})
 	return result, errors.Join(unserved, refusedCatalogs(rules, job.ways, out.Prune))
 }
@@ -92,7 +96,7 @@ func (d *destination) changes(arrived *resolve.Lock, rules *outdir.Result) *Chan
 }
 
 // unservedTags fails for each tag that is still pulled, if a format redirects only digests.
-func unservedTags(formats []outdir.Format, tags []ref.Ref) error {
+func unservedTags(formats []outdir.Format, tags []ref.Ref, operandTags map[ref.Ref]bool) error {
 	var problems scan.Problems
 	for _, format := range formats {
 		if format.ServesTags() {
@@ -103,8 +107,12 @@ func unservedTags(formats []outdir.Format, tags []ref.Ref) error {
 				Image: tag.String(),
 				Cause: fmt.Sprintf("it is pulled by tag, and the format %s redirects only pulls by digest", format),
 			}
-			problems = append(problems, problem.With(advice.Pin.To("pin it", ""), advice.Format.To("redirect tags too",
-				string(outdir.IDMS))))
+			fix := advice.Pin.To("pin it", "")
+			if operandTags[tag] {
+				problem.Cause = "an operator has it built in, so " + problem.Cause
+				fix = advice.Skip.To("leave it out", tag.String())
+			}
+			problems = append(problems, problem.With(fix, advice.Format.To("redirect tags too", string(outdir.IDMS))))
 		}
 	}
 	return problems.Err()

@@ -36,23 +36,18 @@ func (r *Runner) Save(ctx context.Context, job SaveJob) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	set, err := r.resolveSet(ctx, job.Selection, pin.Options{Recheck: pin.RecheckUnconfirmed, Confirmed: far.held.Refs()})
+	job.platforms = job.Copy.Platforms
+	to := &archiveTarget{job: job, far: far}
+	defer to.close()
+	set, err := r.resolveSet(ctx, job.Selection, pin.Options{Recheck: pin.RecheckUnconfirmed, Confirmed: far.held.Refs()}, to)
 	if err != nil {
 		return nil, err
 	}
 	defer set.close()
-	target, err := archive.Create(job.To, archive.Options{
-		VolumeSize: cmp.Or(job.VolumeSize, set.found.imageSets.ArchiveSize()),
-		Platforms:  job.Copy.Platforms,
-		Have:       far.blobs,
-		Rehash:     job.Copy.Repair,
-		DryRun:     job.Copy.DryRun,
-	})
-	if err != nil {
+	if err := to.open(ctx, set.found); err != nil {
 		return nil, errors.Join(set.err(), err)
 	}
-	defer target.Close()
-	far.add(target.Lock)
+	target := to.writer
 	set.addSources(ctx, past{History: far.history, prune: job.Prune})
 	if failed := set.err(); failed != nil && len(set.items) == 0 {
 		return nil, failed // a mistyped catalog leaves a finished archive as it is

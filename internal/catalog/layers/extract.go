@@ -139,7 +139,7 @@ func (i *Image) extractLayer(ctx context.Context, layer v1.Descriptor, what Extr
 	if layer.Size > what.Limit {
 		return nil, tooLarge(what.Limit)
 	}
-	blob, err := i.store.fetch(ctx, i.Ref.Repo, layer)
+	blob, err := i.store.fetch(ctx, i.Ref.Repo, layer, i.near)
 	if err != nil {
 		return nil, err
 	}
@@ -148,45 +148,70 @@ func (i *Image) extractLayer(ctx context.Context, layer v1.Descriptor, what Extr
 		return nil, err
 	}
 	defer file.Close()
-	unpacked, err := decompress(bufio.NewReaderSize(file, int(min(layer.Size, 64<<10))))
+	c := &changes{files: map[string]string{}}
+	return c, walkLayer(ctx, file, what.Limit, size, func(header *tar.Header, content io.Reader) error {
+		if len(c.files)+len(c.deleted) > maxEntries {
+			return tooLarge(what.Limit)
+		}
+		return c.take(i.store, what, header, content)
+	})
+}
+
+// walkLayer visits each entry of a layer. It adds their bytes to size, which may not pass limit.
+func walkLayer(ctx context.Context, file *os.File, limit int64, size *atomic.Int64,
+	visit func(*tar.Header, io.Reader) error,
+) error {
+	info, err := file.Stat()
 	if err != nil {
-		return nil, err
+		return err
+	}
+	unpacked, err := decompress(bufio.NewReaderSize(file, int(min(info.Size(), 64<<10))))
+	if err != nil {
+		return err
 	}
 	defer unpacked.Close()
-	c := &changes{files: map[string]string{}}
 	archive := tar.NewReader(unpacked)
 	for ctx.Err() == nil {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			return c, nil
+			return nil
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 		const headerSize = 512
-		if header.Size > what.Limit || size.Add(headerSize+header.Size) > what.Limit ||
-			len(c.files)+len(c.deleted) > maxEntries {
-			return nil, tooLarge(what.Limit)
+		if header.Size > limit || size.Add(headerSize+header.Size) > limit {
+			return tooLarge(limit)
 		}
-		if err := c.take(i.store, what, header, archive); err != nil {
-			return nil, err
+		if err := visit(header, archive); err != nil {
+			return err
 		}
 	}
-	return nil, ctx.Err()
+	return ctx.Err()
 }
 
+// ErrTooLarge is the error for an image that is past a limit.
+var ErrTooLarge = errors.New("the image unpacks to more than the limit")
+
 func tooLarge(limit int64) error {
-	return fmt.Errorf("the image unpacks to more than the limit of %d MiB or %d files", limit>>20, maxEntries)
+	return fmt.Errorf("%w of %d MiB or %d files", ErrTooLarge, limit>>20, maxEntries)
+}
+
+// entryName returns the path that an entry writes or, if it is a whiteout, deletes.
+func entryName(header *tar.Header) (name string, deletes bool) {
+	name = Clean(header.Name)
+	folder, base := path.Split(name)
+	deleted, deletes := strings.CutPrefix(base, whiteout)
+	switch {
+	case base == opaqueWhiteout:
+		return Clean(folder), true
+	case deletes:
+		return folder + deleted, true
+	}
+	return name, false
 }
 
 func (c *changes) take(store *Store, what Extraction, header *tar.Header, content io.Reader) (err error) {
-	name := Clean(header.Name)
-	folder, base := path.Split(name)
-	deleted, deletes := strings.CutPrefix(base, whiteout)
-	if base == opaqueWhiteout {
-		name = Clean(folder)
-	} else if deletes {
-		name = folder + deleted
-	}
+	name, deletes := entryName(header)
 	if header.Typeflag == tar.TypeDir && !deletes {
 		return nil
 	}

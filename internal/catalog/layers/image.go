@@ -9,8 +9,10 @@ import (
 	"os"
 	"slices"
 
+	"github.com/opencontainers/go-digest"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/pinmirror/pinmirror/mirror"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
@@ -29,14 +31,28 @@ type Image struct {
 	Config v1.ImageConfig
 
 	store *Store
+	near  *Nearby
 	root  registry.Manifest
 	read  registry.Manifest
 }
 
+// Nearby is a repository that may hold an image already, and is cheaper to read than its source.
+type Nearby struct {
+	mirror.Source
+	Repo ref.Repo
+}
+
 // Open reads the manifest and the config of an image that is named by digest.
-func (s *Store) Open(ctx context.Context, r ref.Ref) (_ *Image, err error) {
-	image := &Image{Ref: r.ByDigest(), store: s}
-	if image.root, err = s.readManifest(ctx, image.Ref); err != nil {
+func (s *Store) Open(ctx context.Context, r ref.Ref) (*Image, error) {
+	// Never this machine's platform, so that every machine builds the same.
+	return s.OpenFor(ctx, r, []string{"amd64"}, nil)
+}
+
+// OpenFor is [Store.Open] for the first of some architectures that an index has, or else for its first platform.
+// Each part of the image comes from near, if that is set and has it.
+func (s *Store) OpenFor(ctx context.Context, r ref.Ref, architectures []string, near *Nearby) (_ *Image, err error) {
+	image := &Image{Ref: r.ByDigest(), store: s, near: near}
+	if image.root, err = image.readManifest(ctx, r.Digest); err != nil {
 		return nil, err
 	}
 	image.read = image.root
@@ -45,11 +61,7 @@ func (s *Store) Open(ctx context.Context, r ref.Ref) (_ *Image, err error) {
 		if len(platforms) == 0 || len(platforms) > maxPlatforms {
 			return nil, fmt.Errorf("its index has %d platforms, where 1 to %d are read", len(platforms), maxPlatforms)
 		}
-		// Never this machine's platform, so that every machine builds the same.
-		i := slices.IndexFunc(platforms, func(d v1.Descriptor) bool {
-			return d.Platform != nil && d.Platform.Architecture == "amd64"
-		})
-		if image.read, err = s.readManifest(ctx, r.Repo.At(platforms[max(i, 0)].Digest)); err != nil {
+		if image.read, err = image.readManifest(ctx, preferred(platforms, architectures).Digest); err != nil {
 			return nil, err
 		}
 	}
@@ -57,6 +69,26 @@ func (s *Store) Open(ctx context.Context, r ref.Ref) (_ *Image, err error) {
 	err = image.readConfig(ctx, image.read, &config)
 	image.Config = config.Config
 	return image, err
+}
+
+func preferred(platforms []v1.Descriptor, architectures []string) v1.Descriptor {
+	for _, architecture := range architectures {
+		for _, d := range platforms {
+			if d.Platform != nil && d.Platform.Architecture == architecture {
+				return d
+			}
+		}
+	}
+	return platforms[0]
+}
+
+func (i *Image) readManifest(ctx context.Context, d digest.Digest) (registry.Manifest, error) {
+	if i.near != nil && i.store.manifests.Get(d).Bytes == nil {
+		if m, err := i.near.Manifest(ctx, i.near.Repo.At(d)); err == nil {
+			return m, nil
+		}
+	}
+	return i.store.readManifest(ctx, i.Ref.Repo.At(d))
 }
 
 // platforms returns the children of an index, without the attestations that BuildKit puts among them.
@@ -87,7 +119,7 @@ func (i *Image) readConfig(ctx context.Context, m registry.Manifest, into ...any
 	if m.Children != nil || len(m.Blobs) == 0 || m.Blobs[0].Size > maxConfigSize {
 		return fmt.Errorf("manifest %s is not that of a container image", m.Digest)
 	}
-	path, err := i.store.fetch(ctx, i.Ref.Repo, m.Blobs[0])
+	path, err := i.store.fetch(ctx, i.Ref.Repo, m.Blobs[0], i.near)
 	if err != nil {
 		return fmt.Errorf("reading its config: %w", err)
 	}

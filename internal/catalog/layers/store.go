@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/opencontainers/go-digest"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
@@ -40,7 +41,9 @@ type Store struct {
 	derived   memo.Table[digest.Digest, bool]
 	blobs     memo.Table[digest.Digest, string]   // paths
 	baseRepos memo.Table[digest.Digest, ref.Repo] // where the source has the layers of derived images
-	fetches   memo.Map[ref.Ref, string]
+	fetching  memo.Map[digest.Digest, *sync.Mutex]
+
+	keptLayers atomic.Int64 // bytes
 
 	makeDir sync.Once
 	dir     string // of the temporary files
@@ -148,24 +151,48 @@ func layoutPath(dir string, d digest.Digest) string {
 	return filepath.Join(dir, v1.ImageBlobsDir, d.Algorithm().String(), d.Encoded())
 }
 
-// fetch returns a file with a blob, checked against its digest.
-func (s *Store) fetch(ctx context.Context, repo ref.Repo, blob v1.Descriptor) (string, error) {
-	return s.fetches.Do(repo.At(blob.Digest), func() (path string, err error) {
-		const attempts = 4
-		for attempt := range attempts {
-			var body io.ReadCloser
-			if body, err = s.OpenBlob(ctx, registry.BlobRead{Repo: repo, Blob: blob, OneStream: attempt > 1}); err != nil {
-				return "", err
-			}
-			path, err = s.SaveTemp(registry.Verify(body, blob))
-			_ = body.Close()
-			if !errors.Is(err, registry.ErrCorrupt) {
-				break
-			}
+// fetch returns a file with a blob, checked against its digest. near may be nil.
+func (s *Store) fetch(ctx context.Context, repo ref.Repo, blob v1.Descriptor, near *Nearby) (string, error) {
+	defer s.lockBlob(blob.Digest)()
+	return s.download(ctx, repo, blob, near)
+}
+
+// lockBlob makes others wait for a blob, in whichever repository they find it.
+func (s *Store) lockBlob(blob digest.Digest) (unlock func()) {
+	lock := memo.At(&s.fetching, blob)
+	lock.Lock()
+	return lock.Unlock
+}
+
+// download is fetch for a caller that has locked the blob.
+func (s *Store) download(ctx context.Context, repo ref.Repo, blob v1.Descriptor, near *Nearby) (path string, err error) {
+	if path = s.blobs.Get(blob.Digest); path != "" {
+		return path, nil
+	}
+	if near != nil {
+		if path, err = s.save(ctx, near.Source, registry.BlobRead{Repo: near.Repo, Blob: blob}); err == nil {
+			return path, nil
 		}
-		if err == nil {
-			s.blobs.Set(blob.Digest, path)
+	}
+	const attempts = 4
+	for attempt := range attempts {
+		path, err = s.save(ctx, s, registry.BlobRead{Repo: repo, Blob: blob, OneStream: attempt > 1})
+		if !errors.Is(err, registry.ErrCorrupt) {
+			break
 		}
-		return path, err
-	})
+	}
+	return path, err
+}
+
+func (s *Store) save(ctx context.Context, source mirror.Source, read registry.BlobRead) (string, error) {
+	body, err := source.OpenBlob(ctx, read)
+	if err != nil {
+		return "", err
+	}
+	defer body.Close()
+	path, err := s.SaveTemp(registry.Verify(body, read.Blob))
+	if err == nil {
+		s.blobs.Set(read.Blob.Digest, path)
+	}
+	return path, err
 }

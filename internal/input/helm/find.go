@@ -156,7 +156,7 @@ func (r *Release) list(img *renderedImage) *scan.Site {
 	file, line := r.place(img)
 	site := &scan.Site{
 		File: file, Line: line, Rule: "helm/" + s.Rule, Text: s.Text, Ref: s.Ref, CommentTag: s.CommentTag,
-		Certainty: s.Certainty, Form: form, Skip: s.Skip, Stale: s.Stale, Pinner: r,
+		Certainty: s.Certainty, Form: form, Skip: s.Skip, Stale: s.Stale, Pinner: r, Launch: s.Launch,
 	}
 	if s.Ref.Pinned() {
 		r.checkStale(img, site)

@@ -111,8 +111,9 @@ func (tr *Tracer) matchMarkers(t *install, origins []*origin, built *scannedBuil
 				o.neededBy(t.role)
 			}
 			o.site.RaiseCertainty(site.Certainty)
+			o.site.LaunchAs(site)
 		case t.role == certain, t.role == possible && (o.need == certain || o.entry != nil || hasVersion(site)):
-			tr.addBuiltSite(t, builtImage{text + digest, entryRule, scan.Sure}, o)
+			tr.addBuiltSite(t, builtImage{text + digest, entryRule, scan.Sure}, o).LaunchAs(site)
 		}
 	}
 	// The scan of the build does not show variables, nor markers in places that no rule covers.

@@ -21,6 +21,7 @@ var layers = [][]string{
 	{"cmd", "manifests"},
 	{"internal/compat"},
 	{"internal/workflow"},
+	{"internal/operand"},
 	{"internal/input", "internal/report", "internal/prune"},
 	{"internal/catalog", "internal/archive", "internal/outdir", "internal/check"},
 	{"internal/pin"},

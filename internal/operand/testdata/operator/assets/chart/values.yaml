@@ -1,0 +1,1 @@
+repository: quay.io/orchard/shop

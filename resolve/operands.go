@@ -1,0 +1,72 @@
+package resolve
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/pinmirror/pinmirror/resolve/ref"
+)
+
+// Reading is what was found in an operator's image. One with no operands says that there are none to find.
+type Reading struct {
+	// Reader is the version of the search. A newer one reads the image again.
+	Reader int `json:"reader"`
+	// Command is a hash of the container's command, or empty if it has none.
+	Command string `json:"command,omitempty"`
+	// Programs are the paths of the Go programs that were read.
+	Programs []string `json:"programs,omitempty"`
+	// Unsupported says that the image has code, but none that can be read, and no operand in a manifest.
+	Unsupported bool      `json:"unsupported,omitempty"`
+	Operands    []Operand `json:"operands,omitempty"`
+}
+
+// Operand is an image that an operator names.
+type Operand struct {
+	// Image is as the operator pulls it. It has neither a tag nor a digest if none was found.
+	Image    ref.Ref  `json:"image"`
+	Evidence Evidence `json:"evidence"`
+	// File is the program or the manifest that names it.
+	File string `json:"file"`
+	// Settings are the variables and flags that, if all are set, take its place.
+	Settings []string `json:"settings,omitempty"`
+	// Unproven says that no registry has confirmed it.
+	Unproven bool `json:"unproven,omitempty"`
+}
+
+// Evidence says how an operator names an operand.
+type Evidence string
+
+// The kinds of evidence.
+const (
+	// EvidenceReference is one constant with a name and a tag or a digest.
+	EvidenceReference Evidence = "reference"
+	// EvidenceDigest and EvidenceTag are a name, with its version in another constant.
+	EvidenceDigest Evidence = "digest"
+	EvidenceTag    Evidence = "tag"
+	// EvidenceName is a name alone.
+	EvidenceName     Evidence = "name"
+	EvidenceManifest Evidence = "manifest"
+	EvidenceChart    Evidence = "chart"
+)
+
+// mergeReadings keeps the last reading for each command.
+func mergeReadings(earlier, later []Reading) []Reading {
+	all := slices.Concat(later, earlier)
+	slices.SortStableFunc(all, func(a, b Reading) int { return cmp.Compare(a.Command, b.Command) })
+	return slices.CompactFunc(all, func(a, b Reading) bool { return a.Command == b.Command })
+}
+
+// OperandTags returns the tags that the operators among the lock's images have compiled in.
+func (l *Lock) OperandTags() map[ref.Ref]bool {
+	tags := map[ref.Ref]bool{}
+	for _, image := range l.Images {
+		for _, reading := range l.DetailsOf(image.Ref).Readings {
+			for _, operand := range reading.Operands {
+				if operand.Image.Tag != "" && !operand.Image.Pinned() {
+					tags[operand.Image] = true
+				}
+			}
+		}
+	}
+	return tags
+}
