@@ -27,7 +27,7 @@ var layers = [][]string{
 	{"internal/pin"},
 	{"internal/content", "internal/record"},
 	{"internal/scan"},
-	{"internal/document", "icsp"},
+	{"internal/document", "icsp", "internal/signing"},
 	{"mirror"},
 	{"resolve"},
 	{"internal/advice", "internal/redact", "internal/files", "internal/concurrent"},
