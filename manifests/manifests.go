@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/pinmirror/pinmirror/icsp"
+	"github.com/pinmirror/pinmirror/internal/check"
 	"github.com/pinmirror/pinmirror/internal/content"
 	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/internal/workflow"
@@ -144,7 +145,7 @@ type CheckOptions struct {
 // Check fails if the inputs would not work in a cluster with no internet. Files need no network.
 // It returns the warnings, and an error that joins a [Problem] for each failure.
 func Check(ctx context.Context, in Inputs, options CheckOptions) (warnings []Problem, err error) {
-	job := workflow.CheckJob{ListJob: workflow.ListJob{Inputs: in.job()}, Policy: options.Policy, Lock: options.Lock}
+	job := workflow.CheckJob{ListJob: workflow.ListJob{Inputs: in.job()}, Cluster: check.Cluster{Policy: options.Policy}, Lock: options.Lock}
 	result, err := new(workflow.Runner).Check(ctx, job)
 	if err != nil {
 		return nil, publicError(err)

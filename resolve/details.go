@@ -61,6 +61,8 @@ type Need struct {
 	Package string `json:"package,omitempty"`
 	Bundle  string `json:"bundle,omitempty"`
 	Catalog string `json:"catalog,omitempty"`
+	// Relocated says that the file names the image at the mirror, and so needs no rule.
+	Relocated bool `json:"relocated,omitempty"`
 }
 
 // String returns "file:line", "bundle NAME" or "catalog NAME".
@@ -111,8 +113,21 @@ func (d Details) Update(later Details) Details {
 func (l *Lock) DetailsOf(image ref.Ref) Details { return l.details[image.ByDigest()] }
 
 // Pulled returns those of some images that nodes pull, as far as the lock knows.
-func (l *Lock) Pulled(images []Image) []Image {
-	return slices.DeleteFunc(slices.Clone(images), func(image Image) bool { return l.DetailsOf(image.Ref).Kind.IsFetched() })
+// A tag that every input names at the mirror is not pulled from its source, and so needs no rule that drains the nodes.
+func (l *Lock) Pulled(images []Image) (pulled []Image) {
+	for _, image := range images {
+		details := l.DetailsOf(image.Ref)
+		image.ByTag = image.ByTag && !details.IsRelocated()
+		if !details.Kind.IsFetched() {
+			pulled = append(pulled, image)
+		}
+	}
+	return pulled
+}
+
+// IsRelocated reports whether all that needs the image names it at the mirror.
+func (d Details) IsRelocated() bool {
+	return len(d.NeededBy) > 0 && !slices.ContainsFunc(d.NeededBy, func(need Need) bool { return !need.Relocated })
 }
 
 // Describe adds to what the lock knows of an image, as [Details.Update] does.

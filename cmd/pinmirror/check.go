@@ -19,6 +19,7 @@ type checkCommand struct {
 	inputs   scanFlags
 	policies []string
 	locks    []string
+	cluster  check.Cluster
 	output   *choiceFlag
 }
 
@@ -34,6 +35,7 @@ mirror rules would not redirect, and pass a tag that they do. Files need no netw
 ` + inputHelp,
 		Example: `  pinmirror check .
   pinmirror check --catalog quay.io/operatorhubio/catalog:latest
+  pinmirror check . --only-from registry.internal/mirror
   pinmirror check . -o sarif > pinmirror.sarif
   oc get imagedigestmirrorsets,imagetagmirrorsets,imagecontentsourcepolicies -o yaml | pinmirror check . --policy -`,
 		RunE: c.run,
@@ -41,6 +43,9 @@ mirror rules would not redirect, and pass a tag that they do. Files need no netw
 	cmd.Flags().StringArrayVar(&c.policies, "policy", nil,
 		"file, folder or - `PATH` with the cluster's mirror objects (repeatable)")
 	cmd.Flags().StringArrayVar(&c.locks, "lock", nil, "also fail on a pin that disagrees with this lock `FILE` (repeatable)")
+	cmd.Flags().Var(prefixesFlag{&c.cluster.OnlyFrom}, "only-from",
+		"fail on any reference that does not name this `REGISTRY[/PREFIX]` (repeatable)")
+	registerReachable(cmd, &c.cluster.Reachable)
 	c.output = registerOutputChoice(cmd, "text", "json", "sarif")
 	c.inputs.register(cmd)
 	c.inputs.inputs.registerFetch(cmd)
@@ -85,9 +90,10 @@ func (c *checkCommand) job(cmd *cobra.Command, args []string) (job workflow.Chec
 	if job.Mirrored, err = readOutputLocks("policy", c.policies); err != nil {
 		return job, err
 	}
+	job.Cluster = c.cluster
 	cluster, err := readCluster(cmd, c.policies)
 	if cluster != nil {
-		job.Policy = icsp.Merge(cluster.Objects...)
+		job.Cluster.Policy = icsp.Merge(cluster.Objects...)
 	}
 	return job, err
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/resolve"
+	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
 func newListCommand() *cobra.Command {
@@ -60,15 +61,16 @@ func newListCommand() *cobra.Command {
 }
 
 type listEntry struct {
-	File    string        `json:"file"`
-	Line    int           `json:"line"`
-	Image   string        `json:"image"`
-	Kind    resolve.Kind  `json:"kind,omitempty"`
-	Rule    string        `json:"rule"`
-	Status  scan.Status   `json:"status"`
-	Reason  string        `json:"reason,omitempty"`
-	Runs    digest.Digest `json:"runs,omitempty"`
-	FoundIn string        `json:"foundIn,omitempty"`
+	File        string        `json:"file"`
+	Line        int           `json:"line"`
+	Image       string        `json:"image"`
+	Kind        resolve.Kind  `json:"kind,omitempty"`
+	Rule        string        `json:"rule"`
+	Status      scan.Status   `json:"status"`
+	Reason      string        `json:"reason,omitempty"`
+	Runs        digest.Digest `json:"runs,omitempty"`
+	FoundIn     string        `json:"foundIn,omitempty"`
+	RelocatedTo *ref.Repo     `json:"relocatedTo,omitempty"`
 }
 
 // printSitesJSON writes an entry a line, so that a catalog's are never all in memory.
@@ -79,6 +81,7 @@ func printSitesJSON(out io.Writer, sites []*scan.Site) error {
 		listed := listEntry{
 			site.File, site.Line, site.Image(), site.Kind, site.Rule, site.Status(), site.Skip.Why, site.RunningDigest(),
 			site.FoundIn,
+			site.Mirror,
 		}
 		entry, err := formatJSON(listed, "")
 		if err != nil {
@@ -127,6 +130,8 @@ func printSites(out io.Writer, sites []*scan.Site) error {
 			image += " (" + site.Skip.Why + ")"
 		} else if site.RunningDigest() != "" {
 			image += " (runs " + site.RunningDigest().String() + ")"
+		} else if site.IsRelocated() {
+			image += " (relocated to " + site.Mirror.Host + ")"
 		}
 		fmt.Fprintln(buffer, printable(fmt.Sprintf(row, place, site.Place().String(), rule, site.Rule, site.Status(), image)))
 	}

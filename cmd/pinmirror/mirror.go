@@ -25,11 +25,13 @@ A run that stops for any reason is finished by running it again.
 
 ` + inputHelp,
 		Example: `  pinmirror mirror --pin . --to registry.internal/mirror
+  pinmirror mirror --pin --relocate . --to registry.internal/mirror
   pinmirror mirror --catalog quay.io/operatorhubio/catalog:latest --package argocd-operator --pin --to registry.internal/mirror
   pinmirror mirror images.txt --to registry.internal/mirror --authfile pull-secret.json --dry-run`,
 		RunE: m.run,
 	}
 	m.selection.registerForCopy(cmd)
+	registerRelocate(cmd, &m.selection.relocate)
 	m.copy.register(cmd)
 	m.output.registerWithMirror(cmd)
 	return cmd

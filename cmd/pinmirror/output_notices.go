@@ -26,7 +26,11 @@ func (r *reporter) wroteRules(event workflow.WroteRules) {
 	}
 	printRuleNotices(r.cmd, options, result)
 	sayChanges(r.cmd, event.Changes, true)
-	if !options.DryRun {
+	switch {
+	case options.DryRun:
+	case event.AllRelocated:
+		say(r.cmd, "\n%s", relocatedSteps(options))
+	default:
 		say(r.cmd, "\n%s", nextSteps(options, result))
 	}
 }

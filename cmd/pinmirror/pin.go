@@ -9,6 +9,7 @@ import (
 
 	"github.com/pinmirror/pinmirror/internal/input"
 	"github.com/pinmirror/pinmirror/internal/workflow"
+	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
 // errChanged makes the exit code 1. The summary has said why.
@@ -26,6 +27,12 @@ func (f *pinFlags) registerLock(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.job.Offline, "offline", false, "take the digests from --lock, and use no network")
 }
 
+func (f *pinFlags) registerRelocate(cmd *cobra.Command) {
+	registerRelocate(cmd, &f.job.Relocate)
+	registerDestination(cmd, &f.job.Mirror)
+	cmd.Flags().Lookup("to").Usage = "the mirror that references name, or are to name with --relocate, as `REGISTRY[/PREFIX]`"
+}
+
 // start completes the job, and returns a runner for it.
 func (f *pinFlags) start(r *reporter, paths []string) (runner *workflow.Runner, err error) {
 	if f.job.Offline && f.job.LockFile == "" {
@@ -34,6 +41,7 @@ func (f *pinFlags) start(r *reporter, paths []string) (runner *workflow.Runner, 
 	if f.job.Inputs, err = f.inputs.required(r.cmd, paths); err != nil {
 		return nil, err
 	}
+	f.job.LayoutGiven = r.cmd.Flags().Changed("layout")
 	r.dryRun = f.job.DryRun
 	return f.network.runner(r)
 }
@@ -55,6 +63,7 @@ No other byte changes. If anything fails, no file is written. With -, the result
 ` + inputHelp,
 		Example: `  pinmirror pin . --dry-run
   pinmirror pin config bundle --lock pinmirror.lock
+  pinmirror pin . --relocate --to registry.internal/mirror
   pinmirror pin . --update --dry-run --exit-code
   kustomize build config/default | pinmirror pin - > install.yaml`,
 		RunE: p.run,
@@ -70,6 +79,7 @@ No other byte changes. If anything fails, no file is written. With -, the result
 	p.output = registerOutputChoice(cmd, "text", "json")
 	p.inputs.register(cmd)
 	p.registerLock(cmd)
+	p.registerRelocate(cmd)
 	p.network.register(cmd)
 	return cmd
 }
@@ -108,16 +118,18 @@ func (r *reporter) showPins(result *workflow.PinResult) error {
 }
 
 type pinEntry struct {
-	File   string `json:"file"`
-	Line   int    `json:"line"`
-	Image  string `json:"image"`
-	Pinned string `json:"pinned"`
+	File        string   `json:"file"`
+	Line        int      `json:"line"`
+	Image       string   `json:"image"`
+	Pinned      string   `json:"pinned"`
+	RelocatedTo ref.Repo `json:"relocatedTo,omitzero"`
 }
 
 func pinEntries(result *workflow.PinResult) []pinEntry {
 	entries := []pinEntry{}
 	for _, each := range result.Pins {
-		entries = append(entries, pinEntry{each.Site.File, each.Site.Line, each.Site.Image(), result.ImageOf(each).String()})
+		site := each.Site
+		entries = append(entries, pinEntry{site.File, site.Line, site.Image(), result.ImageOf(each).String(), each.Repo})
 	}
 	return entries
 }

@@ -29,6 +29,7 @@ of a chart sets. Install it with 'helm plugin install plugins/helm-pinmirror', a
 	}
 	registerOnly(cmd, p.inputs.register, "skip", "allow-tag", "default-registry")
 	p.registerLock(cmd)
+	p.registerRelocate(cmd)
 	p.network.register(cmd)
 	return cmd
 }
@@ -39,13 +40,15 @@ func newKRMCommand() *cobra.Command {
 		Use:   "krm",
 		Short: "Pin what kustomize has built, as a KRM function",
 		Long: `Pin the items of the ResourceList on standard input, as a kustomize transformer. This reaches the images
-that an images: entry does not. The function's configuration (pinmirror/v1, kind Pin) may set lock, offline, skip and allowTags under spec.`,
+that an images: entry does not. The function's configuration (pinmirror/v1, kind Pin) may set
+lock, offline, skip, allowTags, relocate, to, layout and reachable under spec.`,
 		Example: `  kustomize build --enable-alpha-plugins --enable-exec overlay
   pinmirror krm < resource-list.yaml`,
 		Args: cobra.NoArgs,
 		RunE: p.krm,
 	}
 	registerOnly(cmd, p.inputs.register, "default-registry")
+	p.registerRelocate(cmd)
 	p.network.register(cmd)
 	return cmd
 }

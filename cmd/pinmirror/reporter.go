@@ -10,6 +10,7 @@ import (
 
 	"github.com/pinmirror/pinmirror/internal/archive"
 	"github.com/pinmirror/pinmirror/internal/catalog"
+	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/internal/workflow"
 )
 
@@ -115,12 +116,33 @@ func (r *reporter) pinned(result *workflow.PinResult) {
 	if len(result.Changes) == 0 {
 		return
 	}
-	summary := fmt.Sprintf("%s %s in %s",
-		r.tense("Pinned", "Would pin"), count(len(result.Pins), "reference"), count(len(result.Changes), "file"))
+	summary := fmt.Sprintf("%s in %s", r.countPins(result.Pins), count(len(result.Changes), "file"))
 	if result.Related > 0 {
 		summary += fmt.Sprintf(", and %s %s to relatedImages", r.tense("added", "add"), count(result.Related, "image"))
 	}
 	say(r.cmd, "%s.", summary)
+	for _, file := range result.Noted {
+		say(r.cmd, "Commit %s too. Later runs trace the new names back by it.", file)
+	}
+}
+
+func (r *reporter) countPins(pins []scan.Pin) string {
+	var pinned, relocated int
+	for _, pin := range pins {
+		if pin.Relocates() {
+			relocated++
+		}
+		if pin.Moves() || !pin.Relocates() {
+			pinned++
+		}
+	}
+	switch {
+	case relocated == 0:
+		return r.tense("Pinned ", "Would pin ") + count(pinned, "reference")
+	case pinned == 0:
+		return r.tense("Relocated ", "Would relocate ") + count(relocated, "reference")
+	}
+	return fmt.Sprintf(r.tense("Pinned %d and relocated %s", "Would pin %d and relocate %s"), pinned, count(relocated, "reference"))
 }
 
 func (r *reporter) saved(path string, saved *archive.Writer, changes *workflow.Changes) {

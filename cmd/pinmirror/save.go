@@ -45,6 +45,7 @@ and until one ends without an error, the archive is unfinished and load refuses 
 	cmd.Flags().StringVar(&s.name, "name", "", "the job's `NAME`: take only its history from an inventory, and load the archive under it")
 	cmd.Flags().BoolVar(&s.prune, "prune", false, "drop the images and operators that these inputs no longer need")
 	s.selection.registerForCopy(cmd)
+	registerReachable(cmd, &s.selection.relocate.Reachable)
 	s.copy.register(cmd)
 	return cmd
 }

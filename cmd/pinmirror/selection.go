@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -45,6 +46,7 @@ type selectionFlags struct {
 	base                 string
 	upgradeFrom          []string
 	pin, update, keepTag bool
+	relocate             workflow.Relocate
 }
 
 func (f *selectionFlags) register(cmd *cobra.Command) {
@@ -82,13 +84,16 @@ func (f *selectionFlags) selection(cmd *cobra.Command, paths []string) (workflow
 			return workflow.Selection{}, err
 		}
 	}
-	selection := workflow.Selection{Inputs: job.Inputs, Operators: job.Operators, Pin: f.pin, Update: f.update, KeepTag: f.keepTag}
+	selection := workflow.Selection{
+		Inputs: job.Inputs, Operators: job.Operators, Pin: f.pin, Update: f.update, KeepTag: f.keepTag, Relocate: f.relocate,
+	}
 	return selection, f.names.validate()
 }
 
 // selectionForCopy is selection for a command that may print the pinned manifests.
 func (f *selectionFlags) selectionForCopy(cmd *cobra.Command, paths []string, copying copyFlags) (workflow.Selection, error) {
-	if f.pin && copying.format.json() && !copying.options.DryRun && slices.Contains(paths, input.Stdin) {
+	rewrites := f.pin || f.relocate.Scope != ""
+	if rewrites && copying.format.json() && !copying.options.DryRun && slices.Contains(paths, input.Stdin) {
 		return workflow.Selection{}, errJSONWithManifests
 	}
 	return f.selection(cmd, paths)
@@ -108,6 +113,7 @@ func readLocks(flag string, paths ...string) (*resolve.Lock, error) {
 			return nil, fmt.Errorf("--%s: %w", flag, err)
 		}
 		all.Merge(lock)
+		all.Mirror = cmp.Or(lock.Mirror, all.Mirror)
 	}
 	return all, nil
 }

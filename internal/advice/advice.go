@@ -28,6 +28,8 @@ const (
 	KeepGoing
 	Lock
 	Operands
+	To
+	Reachable
 
 	Catalog
 	OpenShiftVersion
@@ -63,6 +65,8 @@ const (
 	PipeToPin
 	RunPinUpdate
 	RunPinOperands
+	RunRelocate
+	RelocateSources
 	RunList
 	RunMirror
 	RunPackages

@@ -18,20 +18,22 @@ type Code string
 
 // The codes. Each [icsp.Problem] is a code too.
 const (
-	PulledByTag     Code = "pulled-by-tag"
-	StaleDigest     Code = "stale-digest"
-	TagConflict     Code = "tag-conflict"
-	MisspeltHost    Code = "misspelt-host"
-	NotRelated      Code = "missing-related-image"
-	FalseClaim      Code = "false-disconnected-claim"
-	NotScanned      Code = "not-scanned"
-	UnknownImage    Code = "unknown-image"
-	UntaggedName    Code = "untagged-name"
-	Unserved        Code = "unserved-subscription"
-	UnpairedOperand Code = "unpaired-operand"
-	CatalogSecurity Code = "catalog-security-context"
-	PolicyConflict  Code = "policy-conflict"
-	Notice          Code = "notice"
+	PulledByTag       Code = "pulled-by-tag"
+	StaleDigest       Code = "stale-digest"
+	TagConflict       Code = "tag-conflict"
+	MisspeltHost      Code = "misspelt-host"
+	NotRelated        Code = "missing-related-image"
+	FalseClaim        Code = "false-disconnected-claim"
+	NotScanned        Code = "not-scanned"
+	UnknownImage      Code = "unknown-image"
+	UntaggedName      Code = "untagged-name"
+	Unserved          Code = "unserved-subscription"
+	UnpairedOperand   Code = "unpaired-operand"
+	CatalogSecurity   Code = "catalog-security-context"
+	PolicyConflict    Code = "policy-conflict"
+	Notice            Code = "notice"
+	NotFromMirror     Code = "not-from-mirror"
+	FetchedFromSource Code = "fetched-from-source"
 )
 
 // Finding is one reason why the inputs would not work or, if it is a warning, might not.
@@ -48,32 +50,44 @@ func (f Finding) Severity() string {
 	return "error"
 }
 
+// Cluster is what is known of the cluster. Any of it may be left out.
+type Cluster struct {
+	// Policy holds its mirror rules.
+	Policy *icsp.Table
+	// OnlyFrom are the mirrors that every reference must name, if no rule is to be relied on.
+	OnlyFrom ref.Prefixes
+	// Reachable are other servers inside the gap.
+	Reachable ref.Prefixes
+}
+
 // checker collects the findings of one set of manifests.
 type checker struct {
-	// policy is nil if the cluster's rules are not known.
-	policy *icsp.Table
+	Cluster
+	// mirrors are the hosts that Policy sends pulls to.
+	mirrors ref.Prefixes
 	// pin is the advice that gets these manifests pinned.
 	pin      advice.Advice
 	findings []Finding
 }
 
-// Inputs returns the findings in order of place. The cluster's mirror rules and the lock may be nil.
-func Inputs(found *scan.Found, policy *icsp.Table, lock *resolve.Lock) []Finding {
-	c := &checker{policy: policy, pin: advice.RunPin.With("")}
+// Inputs returns the findings in order of place. The lock may be nil.
+func Inputs(found *scan.Found, cluster Cluster, lock *resolve.Lock) []Finding {
+	c := &checker{Cluster: cluster, pin: advice.RunPin.With("")}
 	if lock != nil {
 		found.MarkStaleByLock(lock.Refs())
 		c.add(TagConflict, found.LockConflicts(lock.Refs())...)
 	}
 	c.add(TagConflict, found.TagConflicts((*scan.Site).Tracked)...)
-	if policy != nil {
+	if c.Policy != nil {
+		c.mirrors = mirrorHosts(c.Policy)
 		c.checkPolicy()
 	}
 	return c.check(found)
 }
 
 // Bundle returns the findings of a bundle as it is published.
-func Bundle(found *scan.Found, policy *icsp.Table) []Finding {
-	c := &checker{policy: policy, pin: advice.RepairBundles.With("")}
+func Bundle(found *scan.Found, cluster Cluster) []Finding {
+	c := &checker{Cluster: cluster, pin: advice.RepairBundles.With("")}
 	return c.check(found)
 }
 
@@ -127,7 +141,7 @@ func (c *checker) check(found *scan.Found) []Finding {
 }
 
 func (c *checker) checkPolicy() {
-	if err := c.policy.Validate(); err != nil {
+	if err := c.Policy.Validate(); err != nil {
 		for cause := range strings.Lines(err.Error()) {
 			c.add(PolicyConflict, scan.Problem{Cause: strings.TrimSpace(cause)})
 		}
@@ -135,22 +149,26 @@ func (c *checker) checkPolicy() {
 }
 
 func (c *checker) checkSite(site *scan.Site) {
-	if site.IsSkipped() || site.Kind.IsFetched() { // no node pulls a chart or an artifact
+	if site.IsSkipped() {
 		return
 	}
-	switch {
-	case site.Stale != "":
+	if site.Stale != "" {
 		c.add(StaleDigest, c.withPinAdvice(site.Staleness()))
-	case c.isUnmirroredTag(site):
+	}
+	c.checkOrigin(site)
+	if !c.needsRule(site) {
+		return
+	}
+	if site.Stale == "" && c.isUnmirroredTag(site) {
 		c.add(PulledByTag, c.tagProblem(site))
 	}
 	if site.MisspeltHost() != "" {
 		c.add(MisspeltHost, c.withPinAdvice(site.Misspelling("")))
 	}
-	if c.policy == nil {
+	if c.Policy == nil {
 		return
 	}
-	for _, audit := range c.policy.Audit(pulled(site)) {
+	for _, audit := range c.Policy.Audit(pulled(site)) {
 		c.add(Code(audit.Problem), site.Problem(audit.Message, ""))
 	}
 }
@@ -166,10 +184,10 @@ func (c *checker) withPinAdvice(problem scan.Problem) scan.Problem {
 
 // isUnmirroredTag reports whether a site is pulled by a tag that is not allowed and has no mirror rule.
 func (c *checker) isUnmirroredTag(site *scan.Site) bool {
-	if site.Status() != scan.Tagged || site.TagAllowed {
+	if site.Status() != scan.Tagged || site.TagAllowed || !c.needsRule(site) {
 		return false
 	}
-	return c.policy == nil || site.Stale != "" || len(c.policy.Route(pulled(site))) == 0
+	return c.Policy == nil || site.Stale != "" || len(c.Policy.Route(pulled(site))) == 0
 }
 
 func (c *checker) tagProblem(site *scan.Site) scan.Problem {

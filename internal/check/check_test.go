@@ -91,7 +91,7 @@ func (in input) check(t *testing.T) []check.Finding {
 			lock.Add(resolve.Image{Ref: ref.MustParse(image)})
 		}
 	}
-	return check.Inputs(in.scan(), policy, lock)
+	return check.Inputs(in.scan(), check.Cluster{Policy: policy}, lock)
 }
 
 func TestCodes(t *testing.T) {
@@ -195,7 +195,7 @@ func TestAdvice(t *testing.T) {
 		want     []advice.Option
 	}{
 		"tag":              {tagged.check(t), []advice.Option{advice.RunPin}},
-		"published bundle": {check.Bundle(tagged.scan(), nil), []advice.Option{advice.RepairBundles}},
+		"published bundle": {check.Bundle(tagged.scan(), check.Cluster{}), []advice.Option{advice.RepairBundles}},
 		"likely image":     {input{manifest: "a: r.io/o/a:1"}.check(t), []advice.Option{advice.RunPin, advice.Skip}},
 		"shared version":   {input{manifest: "{image: r.io/o/a, version: v1}"}.check(t), []advice.Option{advice.AllowTag}},
 	} {

@@ -22,6 +22,8 @@ var titles = map[Code]string{
 	UntaggedName:             "Image name has no tag",
 	CatalogSecurity:          "CatalogSource has no securityContextConfig",
 	PolicyConflict:           "Mirror rules would not reach the nodes",
+	NotFromMirror:            "Reference does not name the mirror",
+	FetchedFromSource:        "Controller fetches from a server outside the gap",
 	Notice:                   "Note on an input",
 	Code(icsp.Uncovered):     "No mirror rule covers the image",
 	Code(icsp.Hidden):        "Mirror rule is hidden by a longer one",

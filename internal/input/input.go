@@ -16,6 +16,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/input/fetched"
 	"github.com/pinmirror/pinmirror/internal/input/kustomize"
 	"github.com/pinmirror/pinmirror/internal/scan"
+	"github.com/pinmirror/pinmirror/mirror/mapping"
 	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 )
@@ -38,6 +39,8 @@ type Options struct {
 	SharedReader ObjectReader
 	// Stores fetch what kustomizations name. The readers must use the same ones.
 	Stores kustomize.Stores
+	// Relocation traces the references that name a mirror. It may be nil.
+	Relocation *mapping.Relocation
 	// Index, if it is set, is filled for the ObjectReaders.
 	Index *Index
 }
@@ -114,6 +117,7 @@ func load(ctx context.Context, options Options) *Result {
 	l.dropRenderedValues()
 	l.mergeSources()
 	fetched.Finish(&l.Found, l.writable)
+	l.traceArtifacts()
 	l.Scanner.Finish(&l.Found)        // applies the rules that look at more than one file
 	l.protectDownloads()              // also gives them the names that skip patterns match
 	options.Exceptions.Apply(l.Sites) //nolint:staticcheck // the field's name says what is applied
@@ -138,6 +142,7 @@ func newLoader(options Options) (*loader, error) {
 	l.Locks = map[string]*resolve.Lock{}
 	l.Scanner = &scan.Scanner{
 		DefaultRegistry: options.DefaultRegistry,
+		Relocation:      options.Relocation,
 		Claims:          func(object *document.Node) bool { return l.objectReader(object) != nil },
 	}
 	if options.SharedReader != nil {
@@ -202,6 +207,15 @@ func (l *loader) writable(file string) (name string, ok bool) {
 		return s.name, !s.outside && !l.Stores.Remote.Holds(s.path)
 	}
 	return file, file == Stdin
+}
+
+// traceArtifacts traces the charts and artifacts that name a mirror. The scanner has done that for images.
+func (l *loader) traceArtifacts() {
+	for _, site := range l.Sites {
+		if site.Kind.IsFetched() {
+			l.Scanner.Trace(site)
+		}
+	}
 }
 
 // addExtraImages adds the images that the user names one by one.

@@ -16,14 +16,20 @@ type inPlace struct{ keepTag bool }
 func (w inPlace) Pin(_ context.Context, pins []scan.Pin) (edits []document.Edit, problems scan.Problems) {
 	for _, pin := range pins {
 		site := pin.Site
-		if site.MisspeltHost() != "" && (site.KeepName || site.Span.Text() != site.Text) {
+		if site.MisspeltHost() != "" && !pin.Relocates() && (site.KeepName || site.Span.Text() != site.Text) {
 			problems = append(problems, site.Misspelling("correct the host by hand, here and in everything that matches on it"))
 			continue
 		}
+		named, failures := pin.NameEdits()
+		edits = append(edits, named...)
+		problems = append(problems, failures...)
+		if failures != nil || pin.Relocates() && !pin.Moves() && !(w.keepTag && hasTagInComment(site)) {
+			continue
+		}
 		text, place := w.text(pin)
-		edits = append(edits, replaceSpan(site.Span, text))
+		edits = append(edits, pin.VersionEdit(text))
 		edits = append(edits, commentEdits(pin, place)...)
-		if expandsShortName(site) {
+		if expandsShortName(pin) {
 			const cause = "its short name is written out in full, so that every node pulls the same image"
 			problems = append(problems, site.Problem(cause, "").AsWarning())
 		}
@@ -53,7 +59,7 @@ func (w inPlace) text(pin scan.Pin) (string, tagPlace) {
 		written = scan.Respelt(written)
 	}
 	name, tag := scan.SplitName(written)
-	if expandsShortName(site) {
+	if expandsShortName(pin) {
 		name = site.Ref.Repo.String()
 	}
 	if tag == "" && site.WriteLatest && !site.Ref.Pinned() && !site.Span.Node.Resolved().TakesComment() {
@@ -90,8 +96,13 @@ func commentEdits(pin scan.Pin, place tagPlace) []document.Edit {
 	return nil
 }
 
-func expandsShortName(site *scan.Site) bool {
-	return site.IsPulled() && !site.Ref.Pinned() && !site.KeepName && !ref.HasHost(site.Text)
+func hasTagInComment(site *scan.Site) bool {
+	return site.Form == scan.Pulled && site.Ref.Tag == "" && site.CommentTag != ""
+}
+
+func expandsShortName(pin scan.Pin) bool {
+	site := pin.Site
+	return !pin.Relocates() && site.IsPulled() && !site.Ref.Pinned() && !site.KeepName && !ref.HasHost(site.Text)
 }
 
 // canComment reports whether a site's line has room for a comment, or has one that an earlier pin left.

@@ -29,12 +29,17 @@ type Plan struct {
 // Items returns what each site pulls once the plan is written.
 func (p *Plan) Items() []content.Item {
 	rewritten := p.rewritten()
+	relocated := map[*scan.Site]bool{}
+	for _, pin := range p.Pins {
+		relocated[pin.Site] = pin.Relocates()
+	}
 	var items []content.Item
 	for _, site := range p.resolution.found.Sites {
 		if image, known := p.resolution.imageOf(site, rewritten[site]); known {
 			item := content.New(image, cmp.Or(site.Kind, resolve.KindImage), resolve.Need{File: site.File, Line: site.Line})
 			item.TagAllowed = site.TagAllowed
 			item.URL = site.URL
+			item.NeededBy[0].Relocated = site.IsRelocated() || relocated[site]
 			items = append(items, item)
 		}
 	}
@@ -52,7 +57,9 @@ func (p *Plan) TagConflicts() scan.Problems {
 func (p *Plan) rewritten() map[*scan.Site]ref.Ref {
 	rewritten := map[*scan.Site]ref.Ref{}
 	for _, pin := range p.Pins {
-		rewritten[pin.Site] = p.ImageOf(pin)
+		if pin.Moves() || !pin.Relocates() {
+			rewritten[pin.Site] = p.ImageOf(pin)
+		}
 	}
 	return rewritten
 }

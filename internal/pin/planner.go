@@ -2,6 +2,7 @@ package pin
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"runtime"
 	"slices"
@@ -39,7 +40,9 @@ func (r *resolution) plan(ctx context.Context) (*Plan, error) {
 func (r *resolution) makePlan(ctx context.Context) *Plan {
 	p := &planner{resolution: r, unwritable: map[string]bool{}, relatedUpdates: map[*scan.Site]ref.Ref{}}
 	for _, csv := range r.found.CSVs {
-		p.updateRelated(csv)
+		if !r.options.RelocateOnly {
+			p.updateRelated(csv)
+		}
 	}
 	p.makeJobs(ctx)
 	for {
@@ -57,7 +60,9 @@ func (r *resolution) makePlan(ctx context.Context) *Plan {
 // withTagAdvice adds the advice to allow the tag, which solves any failure to pin one.
 func withTagAdvice(problems scan.Problems) scan.Problems {
 	for i, problem := range problems {
-		if site := problem.Site; site != nil && site.Status() == scan.Tagged && site.Stale == "" {
+		site := problem.Site
+		aboutName := site == nil || site.TagAllowed || site.Kind.IsFetched() || errors.Is(problem.Err, scan.ErrNotRelocated)
+		if !aboutName && site.Status() == scan.Tagged && site.Stale == "" {
 			problems[i] = problem.With(site.AllowTagAdvice())
 		}
 	}
@@ -67,15 +72,19 @@ func withTagAdvice(problems scan.Problems) scan.Problems {
 func (p *planner) makeJobs(ctx context.Context) {
 	for _, site := range p.found.Sites {
 		if image, ok := p.relatedUpdates[site]; ok {
-			p.jobs = append(p.jobs, &job{pinner: relatedUpdate{image}, pins: []scan.Pin{{Site: site, Digest: image.Digest}}})
+			update := relatedUpdate{image, p.listedAs(site, image.Repo)}
+			p.jobs = append(p.jobs, &job{pinner: update, pins: []scan.Pin{{Site: site, Digest: image.Digest}}})
 		}
 	}
 	byPinner := map[scan.Pinner]*job{}
 	for _, pin := range p.pins {
 		switch site := pin.Site; {
 		case p.relatedUpdates[site].Pinned():
-		case site.Unpinnable != nil:
+		case site.Unpinnable != nil && (pin.Moves() || !pin.Relocates() || !site.TakesName):
 			problem := site.UnpinnableProblem()
+			if pin.Relocates() && !pin.Moves() {
+				problem = pin.NotRelocated(site.Unpinnable.Error())
+			}
 			problem.Warning = site.Role == scan.Example // nothing pulls an example until someone applies it
 			p.dropped = append(p.dropped, problem)
 		case byPinner[site.Pinner] != nil:
@@ -152,7 +161,7 @@ func (p *planner) attempt(ctx context.Context) (*Plan, scan.Problems) {
 	}
 	for _, csv := range p.found.CSVs {
 		name := csv.Root.File().Name
-		if entries := p.newRelatedImages(csv); len(entries) > 0 && !csv.ReadOnly && !p.unwritable[name] {
+		if entries := p.newRelatedImages(csv); len(entries) > 0 && !csv.ReadOnly && !p.options.RelocateOnly && !p.unwritable[name] {
 			byFile[name] = append(byFile[name],
 				document.Put(csv.Root, []string{"spec", "relatedImages"}, document.List(entries...)))
 			plan.Related += len(entries)

@@ -22,10 +22,12 @@ func (p *planner) newRelatedImages(csv *scan.CSV) []*document.Node {
 	var entries []*document.Node
 	for _, site := range csv.MissingRelatedImages(p.imageAfter) {
 		image := p.imageAfter(site)
-		value := document.String(image.String())
+		listed := image
+		listed.Repo = p.listedAs(site, image.Repo)
 		if image.Pinned() {
-			value = document.String(image.ByDigest().String())
+			listed = listed.ByDigest()
 		}
+		value := document.String(listed.String())
 		if image.Pinned() && image.Tag != "" {
 			value.WithComment(scan.PinComment(image))
 		}
@@ -33,6 +35,18 @@ func (p *planner) newRelatedImages(csv *scan.CSV) []*document.Node {
 			document.Map().With("name", document.String(uniqueName(site, taken))).With("image", value))
 	}
 	return entries
+}
+
+// listedAs returns the name that relatedImages gives a repository: its place in the mirror, if the site is to name that.
+func (p *planner) listedAs(site *scan.Site, source ref.Repo) ref.Repo {
+	relocate := p.options.Relocate
+	switch {
+	case relocate.placeOf(site) != ref.Repo{}, site.IsRelocated() && relocate.Scope == All:
+		return relocate.Place(source)
+	case source == site.Ref.Repo:
+		return site.Asked()
+	}
+	return source
 }
 
 // imageAfter returns a site's image once the plan is written, or the zero value if that is not known.
@@ -80,7 +94,10 @@ func wasEntryOf(site, entry *scan.Site) bool {
 }
 
 // relatedUpdate writes another image over an entry of relatedImages.
-type relatedUpdate struct{ image ref.Ref }
+type relatedUpdate struct {
+	image ref.Ref
+	name  ref.Repo
+}
 
 func (f relatedUpdate) Pin(_ context.Context, pins []scan.Pin) ([]document.Edit, scan.Problems) {
 	span := pins[0].Site.Span
@@ -88,7 +105,7 @@ func (f relatedUpdate) Pin(_ context.Context, pins []scan.Pin) ([]document.Edit,
 	if f.image.Tag != "" {
 		comment = scan.PinComment(f.image) + " " + comment
 	}
-	return []document.Edit{replaceSpan(span, f.image.ByDigest().String()), document.Comment(span.Node, comment)}, nil
+	return []document.Edit{replaceSpan(span, f.name.At(f.image.Digest).String()), document.Comment(span.Node, comment)}, nil
 }
 
 func relatedName(site *scan.Site) string {

@@ -43,6 +43,9 @@ type Options struct {
 	Confirmed []ref.Ref
 	// KeepTag writes name:tag@digest where the tag would go into a comment, also for existing pins.
 	KeepTag bool
+	// Relocate rewrites references to name a mirror. With RelocateOnly, no tag is pinned.
+	Relocate     Relocate
+	RelocateOnly bool
 }
 
 // resolution holds the digests for what was found.
@@ -93,6 +96,11 @@ func Prepare(ctx context.Context, found *scan.Found, source resolve.Source, opti
 	if options.ResolveOnly {
 		return &Plan{Problems: append(r.problems, r.needEdits()...), resolution: r}, ctx.Err()
 	}
+	if options.RelocateOnly {
+		r.problems = append(r.problems, r.needEdits()...)
+		r.pins = nil
+	}
+	r.relocate()
 	return r.plan(ctx)
 }
 
@@ -141,8 +149,7 @@ func isMovable(site *scan.Site) bool { return hasTaggedPin(site) && site.Form !=
 
 // changesSpelling reports whether a pin is to be written differently, with the digest that it has.
 func (r *resolution) changesSpelling(site *scan.Site) bool {
-	tagInComment := site.Form == scan.Pulled && site.Ref.Tag == "" && site.CommentTag != ""
-	convertible := tagInComment && site.Pinner == nil && site.Unpinnable == nil
+	convertible := hasTagInComment(site) && site.Pinner == nil && site.Unpinnable == nil
 	return site.Status() == scan.Pinned && (site.MisspeltHost() != "" || r.options.KeepTag && convertible)
 }
 

@@ -18,6 +18,9 @@ func (w *walker) add(in scope, site *Site, span Span) {
 	if site.Span.Node == nil {
 		site.Span = span
 	}
+	if site.naming == nil && site.Span != span && NameIn(span).Text() == site.WrittenName() {
+		site.NameAt(NameIn(span))
+	}
 	site.Rule = cmp.Or(site.Rule, in.rule)
 	site.Role = cmp.Or(in.role, site.Role)
 	site.WriteLatest = in.inTemplate
@@ -28,6 +31,9 @@ func (w *walker) add(in scope, site *Site, span Span) {
 	w.Classify(site)
 	if site.Ref == (ref.Ref{}) && !site.IsSkipped() {
 		return
+	}
+	if !site.IsPulled() || !site.Ref.Pinned() { // beside a node, a controller only looks up the tag
+		site.FetchedBy = in.fetchedBy
 	}
 	if site.Ref.Pinned() && site.Form != DigestField {
 		site.readComment()
@@ -65,6 +71,7 @@ func (s *Scanner) Classify(site *Site) {
 		return
 	}
 	site.Ref = s.parse(site.Text)
+	s.Trace(site)
 	host := site.Ref.Repo.Host
 	switch {
 	case site.Skip.Kind == PushTarget:

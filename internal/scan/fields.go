@@ -27,11 +27,10 @@ func (w *walker) imageField(in scope, at fieldPath, n *document.Node) {
 	if strings.ContainsAny(at.key(), "_.-") && w.addSplitSetting(in, at, n) {
 		return
 	}
-	name := fullName(at, text)
-	if name == "" {
+	site := namedSite(at, span)
+	if site == nil {
 		return
 	}
-	site := &Site{Text: name}
 	if isNeverPulled(at) {
 		site.Skip = neverPulled
 	}
@@ -59,30 +58,38 @@ func (w *walker) imageField(in scope, at fieldPath, n *document.Node) {
 	}
 }
 
-// fullName puts the registry and the repository from other fields before a name.
-// It returns "" if the field is not the one that names the image.
-func fullName(at fieldPath, name string) string {
+// namedSite returns a site with the registry and the repository from other fields before its name.
+// It returns nil if the field is not the one that names the image.
+func namedSite(at fieldPath, field Span) *Site {
+	name := field.Text()
+	site := &Site{Text: name}
+	site.NameAt(NameIn(field))
 	key := strings.ToLower(at.key())
-	repository := strings.TrimSuffix(firstSibling(at, "repository", "repo", "imageRepository").Text(), "/")
+	repository := firstSibling(at, "repository", "repo", "imageRepository")
 	switch {
 	case key == "newname":
-		return name
+		return site
 	case key == "name" && at.up().key() == anyItem: // an entry of kustomize's images
 		if firstSibling(at, "newName", "image") != nil || !isTagged(name) && firstSibling(at, "newTag", "tag", "digest") == nil {
-			return ""
+			return nil
 		}
-		return name
+		if firstSibling(at, "tag") == nil && firstSibling(at, "newTag", "digest") != nil {
+			site.NameInEntry(at[len(at)-1].parent)
+		}
+		return site
 	case strings.HasSuffix(key, "repository") || key == "repo":
 		if !isImageRepository(at, name) {
-			return ""
+			return nil
 		}
-	case key == "name" && (firstSibling(at, "image") != nil || strings.HasSuffix("/"+repository, "/"+name)):
-		return ""
+	case key == "name" && firstSibling(at, "image") != nil,
+		key == "name" && strings.HasSuffix("/"+strings.TrimSuffix(repository.Text(), "/"), "/"+name):
+		return nil
 	case key == "image" || key == "name" || key == "imagename":
-		name = withRegistry(repository, name)
+		site.addLeadingPart(Whole(repository))
 	}
 	registry := cmp.Or(firstSibling(at, at.key()+"Registry"), inherited(at, "registry", "imageRegistry", "hub"))
-	return withRegistry(registry.Text(), name)
+	site.addLeadingPart(Whole(registry))
+	return site
 }
 
 // isImageRepository tells an image's repository from a Git repository, and from the first half of a name.
@@ -124,7 +131,7 @@ func addVersionFields(site *Site, at fieldPath) *document.Node {
 	case tag == nil:
 	case variant != nil && inherited(at, "hub") != nil && !isDigest(tag.Text()): // as Istio does
 		site.Text += ":" + tag.Text() + "-" + variant.Text()
-		site.MarkUnpinnable("its tag is made of two fields, so it cannot take a digest; name the image in full")
+		site.MarkTagUnpinnable("its tag is made of two fields, so it cannot take a digest; name the image in full")
 	case ownTag != nil:
 		site.addVersion(tag.Text(), Whole(tag))
 	default:

@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/pinmirror/pinmirror/resolve/ref"
@@ -21,6 +22,17 @@ func withRegistry(registry, name string) string {
 	return registry + "/" + name
 }
 
+// addLeadingPart puts the registry or the repository from another field before the site's name, as withRegistry does.
+func (s *Site) addLeadingPart(field Span) {
+	full := withRegistry(field.Text(), s.Text)
+	if full == s.Text {
+		return
+	}
+	field.To = field.From + len(full) - len("/"+s.Text)
+	s.Text = full
+	s.naming.parts = slices.Insert(s.naming.parts, 0, field)
+}
+
 func isDigest(text string) bool { return strings.HasPrefix(text, "sha256:") }
 
 // addVersion appends the tag or the digest that another field holds. A pin then goes into that field.
@@ -35,7 +47,7 @@ func (s *Site) addVersion(version string, field Span) {
 // addSharedVersion appends a tag or a digest from a field that cannot take a pin.
 func (s *Site) addSharedVersion(version, why string) {
 	s.Text = withVersion(s.Text, version)
-	s.MarkUnpinnable(why)
+	s.MarkTagUnpinnable(why)
 }
 
 func withVersion(name, version string) string {

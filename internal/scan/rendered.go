@@ -12,10 +12,12 @@ func (s *Site) MarkStaleFor(now ref.Ref) {
 }
 
 // RenameTo gives the site the name that a post-renderer has for it. The tag and the digest stay.
-func (s *Site) RenameTo(name string, repo ref.Repo) {
+func (s *Site) RenameTo(renamed *Site) {
 	_, version := SplitName(s.Text)
-	s.Text = name + version
-	s.Ref.Repo = repo
+	s.Text = renamed.Text + version
+	s.Ref.Repo = renamed.Ref.Repo
+	s.Mirror = renamed.Mirror
+	s.NameAt(renamed.Span)
 }
 
 // MergeUse records another place in a render that the same value reaches.
@@ -36,6 +38,7 @@ func (s *Site) CopyTo(span Span, rule string) *Site {
 	copied := *s
 	copied.MoveTo(Place{span.Node.File().Name, span.Node.Line()})
 	copied.Span = span
+	copied.naming = nil
 	copied.Rule = rule
 	return &copied
 }

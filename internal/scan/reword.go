@@ -2,6 +2,7 @@ package scan
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
@@ -31,7 +32,7 @@ func (s *Site) reword(rename func(string) string) {
 		s.Text = rename(s.Text)
 	}
 	if s.Unpinnable != nil {
-		s.MarkUnpinnable(rename(s.Unpinnable.Error()), advice.Of(s.Unpinnable)...)
+		s.Unpinnable = advice.Attach(errors.New(rename(s.Unpinnable.Error())), advice.Of(s.Unpinnable)...)
 	}
 }
 

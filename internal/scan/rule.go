@@ -29,6 +29,8 @@ type Rule struct {
 	As Content `json:"as"`
 	// Image tells users which image the controller of an operand picks. VERSION stands for the value.
 	Image string `json:"image,omitempty"`
+	// FetchedBy names a controller that asks the registry for the image itself, or for the tag of a container.
+	FetchedBy string `json:"fetchedBy,omitempty"`
 }
 
 // Content is what a value holds.

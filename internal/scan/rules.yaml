@@ -219,6 +219,11 @@
 
 # What a node pulls.
 - name: container
+  kinds: ["*.serving.knative.dev"]
+  paths: ["**.containers|initContainers[].image"]
+  as: container
+  fetchedBy: Knative
+- name: container
   paths: ["**.containers|initContainers|ephemeralContainers[].image"]
   as: container
 - name: image-volume
@@ -305,10 +310,12 @@
   kinds: ["*.pkg.crossplane.io"]
   paths: [spec.package]
   as: crossplane
+  fetchedBy: Crossplane
 - name: crossplane-dependency
   kinds: ["*.meta.pkg.crossplane.io", Project.meta.dev.upbound.io]
   paths: ["spec.dependsOn[].package|provider|configuration|function"]
   as: crossplane
+  fetchedBy: Crossplane
 - name: knative-registry
   kinds: ["*.operator.knative.dev"]
   paths: [spec.registry.override.*]
@@ -318,9 +325,15 @@
   paths: ["**.params[].value"]
   when: {name: bundle}
   as: image
+  fetchedBy: Tekton
 - name: oci-address
-  kinds: [WasmPlugin, EnvoyExtensionPolicy, "*.kserve.io"]
-  paths: ["spec.url", "**.image.url", "**.storageUri", "**.model.uri"]
+  kinds: [WasmPlugin, EnvoyExtensionPolicy]
+  paths: [spec.url, "**.image.url"]
+  as: image
+  fetchedBy: the Wasm loader
+- name: oci-address
+  kinds: ["*.kserve.io"]
+  paths: [spec.url, "**.image.url", "**.storageUri", "**.model.uri"]
   as: image
 - name: image-tag
   paths: ["spec.**.*image.tag|digest|version|productVersion", "spec.**.*images.*.tag", "spec.**.*imageTag"]

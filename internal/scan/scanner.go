@@ -6,9 +6,9 @@ import (
 	"sync"
 
 	"github.com/pinmirror/pinmirror/internal/concurrent/memo"
-	"github.com/pinmirror/pinmirror/resolve/ref"
-
 	"github.com/pinmirror/pinmirror/internal/document"
+	"github.com/pinmirror/pinmirror/mirror/mapping"
+	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
 // Scanner finds references by rules. The zero value has the built-in ones.
@@ -16,6 +16,8 @@ import (
 type Scanner struct {
 	// DefaultRegistry is the host that a short name means, if not Docker Hub.
 	DefaultRegistry string
+	// Relocation knows the mirrors that references may name. It may be nil.
+	Relocation *mapping.Relocation
 	// Claims picks the objects that other code reads. They go unscanned into [Batch.Claimed].
 	Claims func(object *document.Node) bool
 	// Shares picks more objects for [Batch.Claimed], which are scanned too.

@@ -116,7 +116,9 @@ func (w *walker) joinParts(in scope, name setting, group settingGroup) bool {
 	if name.isNamedForImage() { // a setting such as IMAGE_REGISTRY is for all images
 		registry = cmp.Or(registry, group.first("", "registry"))
 	}
-	site := &Site{Text: withRegistry(registry.value.Text(), name.value.Text()), Role: Setting}
+	site := &Site{Text: name.value.Text(), Role: Setting}
+	site.NameAt(name.value)
+	site.addLeadingPart(registry.value)
 	site.addVersion(tag.value.Text(), tag.value)
 	if !name.isNamedForImage() && !ref.HasHost(site.Text) {
 		return false
@@ -125,9 +127,9 @@ func (w *walker) joinParts(in scope, name setting, group settingGroup) bool {
 	case !strings.Contains(site.Text, "@") && isDigest(digest.value.Text()):
 		site.addVersion(digest.value.Text(), digest.value)
 	case tags == nil || len(group[partKey{stem, namePart}]) > 1:
-		site.MarkUnpinnable(sharedVersion)
+		site.MarkTagUnpinnable(sharedVersion)
 	case name.quoted && !tag.quoted:
-		site.MarkUnpinnable("its tag is not in quotes, so it cannot take a digest; put the tag in quotes")
+		site.MarkTagUnpinnable("its tag is not in quotes, so it cannot take a digest; put the tag in quotes")
 	}
 	w.joined[name.value] = true
 	w.joined[tag.value] = true

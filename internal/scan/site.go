@@ -80,9 +80,11 @@ type Site struct {
 	Rule string // that found it
 	// Text is the reference as it is written, or as it is put together from its fields.
 	Text string
-	// Ref is what Text means, also if that is a place in a mirror.
+	// Ref is what Text means. If Text names a mirror, Ref is the source.
 	// It is zero if Text is not a reference, and the site is then skipped.
 	Ref ref.Ref
+	// Mirror is the repository that a relocated site names. It is nil for any other.
+	Mirror *ref.Repo
 	// Kind is empty for an image.
 	Kind resolve.Kind
 	// URL is the HTTP repository of a chart that no registry has.
@@ -109,6 +111,10 @@ type Site struct {
 	Unpinnable error
 	// skipErr is the error that Skip describes, if there is one. It may carry advice.
 	skipErr error
+	// FetchedBy is the controller that asks the registry itself, so that no rule of a node redirects it.
+	FetchedBy string
+
+	naming *naming
 
 	// The small fields are together to save memory, since a catalog has very many sites.
 
@@ -117,6 +123,8 @@ type Site struct {
 	Role      Role
 	// Locked marks a tag whose digest is known, as from a lock file, and which is still pulled by that tag.
 	Locked bool
+	// TakesName is set if the site is Unpinnable only because of its tag, so that it can still be relocated.
+	TakesName bool
 	// TagAllowed marks a tag that the user accepts. It is mirrored, and not pinned.
 	TagAllowed bool
 	// KeepName and KeepTag keep the name and the tag as they are written, since something else matches on them.
@@ -186,6 +194,14 @@ func (s *Site) Rename(image ref.Ref) { s.Ref = image }
 // MarkUnpinnable says why no pin can be written here, with any options that would help.
 func (s *Site) MarkUnpinnable(why string, options ...advice.Advice) {
 	s.Unpinnable = advice.Attach(errors.New(why), options...)
+	s.TakesName = false
+}
+
+// MarkTagUnpinnable says why the tag cannot take a digest. The name can still be rewritten.
+func (s *Site) MarkTagUnpinnable(why string) {
+	takesName := s.Unpinnable == nil || s.TakesName
+	s.MarkUnpinnable(why)
+	s.TakesName = takesName
 }
 
 // UnpinnableProblem returns the failure of a site that is Unpinnable.
@@ -202,7 +218,7 @@ func (s *Site) MarkUnwritten() {
 	s.Unpinnable = nil
 }
 
-// Pin is the digest that a site is to have.
+// Pin is the digest that a site is to have. That is empty for a tag that is only relocated.
 type Pin struct {
 	Site   *Site
 	Digest digest.Digest
@@ -216,20 +232,18 @@ func (p Pin) Relocates() bool { return p.Repo != ref.Repo{} }
 // Moves is false for a pin that keeps the site's digest, and only changes its name.
 func (p Pin) Moves() bool { return p.Digest != p.Site.Ref.Digest }
 
-// Ref returns the site's image with its tag, and the new repository and digest.
+// Ref returns the site's image with its tag and the new digest, under the name of its source.
 func (p Pin) Ref() ref.Ref {
-	image := p.Site.Tracked()
-	image.Repo = cmp.Or(p.Repo, image.Repo)
 	if !p.Moves() {
-		return image
+		return p.Site.Tracked()
 	}
-	return image.ByTag().WithDigest(p.Digest)
+	return p.Site.Tracked().ByTag().WithDigest(p.Digest)
 }
 
 // A Pinner writes the pins of the sites that name it, such as those of one chart. It must be comparable.
 // Pinners, and then Proofs, run concurrently.
 type Pinner interface {
-	// Pin returns the edits for pins: sites that are tagged or stale, and pinned ones that are to move or be respelt.
+	// Pin returns the edits for pins: sites that are tagged or stale, and any that are to move or get another name.
 	// A problem that has a Site says that this one is not pinned, unless it is a warning.
 	// Pin may be called again with fewer pins.
 	Pin(ctx context.Context, pins []Pin) ([]document.Edit, Problems)

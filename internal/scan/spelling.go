@@ -14,7 +14,7 @@ func (s *Site) IsPulled() bool { return s.Form == Pulled || s.Form == DigestOnly
 // Ref matches: registry-1.docker.io, or capitals. Runtimes themselves know index.docker.io.
 func (s *Site) MisspeltHost() string {
 	host, _, _ := strings.Cut(s.Text, "/")
-	if s.IsSkipped() || s.Certainty != Sure || !s.IsPulled() || !ref.HasHost(s.Text) ||
+	if s.IsSkipped() || s.IsRelocated() || s.Certainty != Sure || !s.IsPulled() || !ref.HasHost(s.Text) ||
 		host == s.Ref.Repo.Host || host == "index.docker.io" {
 		return ""
 	}

@@ -65,6 +65,21 @@ func (vars variables) fill(text string) string {
 	})
 }
 
+// placeName has a relocation write the default of a variable that is all of the name, or else replace the variables.
+func (vars variables) placeName(site *Site, at Span) {
+	if site.naming != nil && len(site.naming.parts) > 1 || strings.Contains(at.Text(), ":-") {
+		site.NameAt()
+		return
+	}
+	name := NameIn(at)
+	if v, isAll := vars[strings.Trim(inShellForm(name.Text()), "${}")]; isAll && strings.HasPrefix(name.Text(), "$") {
+		name = NameIn(v.Span)
+	} else if _, version := SplitName(site.Text); name == at && version != "" {
+		name = Span{} // a variable holds the end of the name and the tag
+	}
+	site.NameAt(name)
+}
+
 // expand fills in the defaults of a site's variables, and returns where the site is then to be reported.
 // A pin goes where the version is decided, so that a user who sets a variable still gets what they set.
 func (vars variables) expand(site *Site, at Span) Span {
@@ -87,6 +102,7 @@ func (vars variables) expand(site *Site, at Span) Span {
 		return at
 	}
 	site.Text = text
+	vars.placeName(site, at)
 	_, version := SplitName(written)
 	v, hasDefault := vars[last]
 	endsWithIt := hasDefault && endsWithAny(written, "${"+last+"}", "$"+last)
@@ -103,7 +119,7 @@ func (vars variables) expand(site *Site, at Span) Span {
 	case version != "" && !strings.Contains(version, "$") && site.Form != TagField:
 		site.pinAt(Span{site.Span.Node, site.Span.To - len(version), site.Span.To}, TagField)
 	default:
-		site.MarkUnpinnable("its tag comes from " + last + ", which cannot take a digest; use one variable for the full image")
+		site.MarkTagUnpinnable("its tag comes from " + last + ", which cannot take a digest; use one variable for the full image")
 	}
 	return at
 }

@@ -40,6 +40,7 @@ type scope struct {
 	object *document.Node
 	// rule and label are those of the string that holds an embedded document.
 	rule, label string
+	fetchedBy   string
 	depth       int
 	uncertain   bool           // nothing here is sure, since a program reads it first
 	patch       bool           // objects here may be incomplete
@@ -170,6 +171,7 @@ func (w *walker) scalar(in scope, at fieldPath, n *document.Node) {
 	if in.rule == "" || m.As == AsExamples {
 		in.rule = m.Name
 	}
+	in.fetchedBy = m.FetchedBy
 	switch m.As {
 	case AsContainer, AsOLM:
 		w.pulledImage(in, at, n, m.As)

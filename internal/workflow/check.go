@@ -4,12 +4,12 @@ import (
 	"context"
 	"slices"
 
-	"github.com/pinmirror/pinmirror/icsp"
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/catalog"
 	"github.com/pinmirror/pinmirror/internal/check"
 	"github.com/pinmirror/pinmirror/internal/input/olm"
 	"github.com/pinmirror/pinmirror/internal/scan"
+	"github.com/pinmirror/pinmirror/mirror/mapping"
 	"github.com/pinmirror/pinmirror/resolve"
 )
 
@@ -79,8 +79,7 @@ func (r *Runner) scan(ctx context.Context, job ListJob, lock *resolve.Lock) (*sc
 // CheckJob asks whether the inputs would work in a cluster with no internet.
 type CheckJob struct {
 	ListJob
-	// Policy holds the cluster's mirror rules, if they are known.
-	Policy *icsp.Table
+	Cluster check.Cluster
 	// Lock is compared with the pins, if it is set.
 	Lock *resolve.Lock
 	// Mirrored is the lock of the output folder that Policy comes from, if any. Its catalogs must serve each subscriber.
@@ -107,6 +106,17 @@ func (r *Runner) Check(ctx context.Context, job CheckJob) (*CheckResult, error) 
 	if job.Lock != nil {
 		job.Operators.built = job.Lock.Catalogs
 	}
+	earlier, err := readRelocations(job.Inputs.Paths)
+	if err != nil {
+		return nil, err
+	}
+	for _, prefix := range job.Cluster.OnlyFrom {
+		earlier.Add(mapping.Mapping{To: prefix}, &resolve.Lock{})
+	}
+	if job.Mirrored != nil {
+		earlier.addOutput(job.Mirrored)
+	}
+	job.Inputs.Relocation = earlier.Relocation
 	s, err := r.scan(ctx, job.ListJob, job.Lock)
 	if err != nil {
 		return nil, err
@@ -117,9 +127,9 @@ func (r *Runner) Check(ctx context.Context, job CheckJob) (*CheckResult, error) 
 	}
 	found := &s.found.Found
 	found.Problems = append(found.Problems, unserved...)
-	result := &CheckResult{Findings: check.Inputs(found, job.Policy, job.Lock), References: len(found.Sites)}
+	result := &CheckResult{Findings: check.Inputs(found, job.Cluster, job.Lock), References: len(found.Sites)}
 	for _, bundle := range s.bundles {
-		findings := check.Bundle(&bundle.Found, job.Policy)
+		findings := check.Bundle(&bundle.Found, job.Cluster)
 		result.Bundles = append(result.Bundles, BundleFindings{bundle.Name, findings})
 		result.Findings = append(result.Findings, findings...)
 		result.References += len(bundle.Sites)

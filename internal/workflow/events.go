@@ -54,6 +54,8 @@ type (
 		TagsServed  bool
 		// OperandTags are built into operators, so that no pin removes them.
 		OperandTags map[ref.Ref]bool
+		// AllRelocated says that the inputs name all images at the mirror, so the cluster needs none of the rules.
+		AllRelocated bool
 	}
 	// Saved gives an archive that is finished, and still open.
 	Saved struct {

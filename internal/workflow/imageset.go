@@ -32,10 +32,13 @@ type Selection struct {
 	Pin bool
 	// Update and KeepTag are as in [pin.Options].
 	Update, KeepTag bool
+	Relocate        Relocate
 
 	// platforms are those that the job copies. rulesOnly says that it copies none.
 	platforms mirror.Platforms
 	rulesOnly bool
+	// relocations are read from the inputs, unless the job has aimed them at its mirror already.
+	relocations *relocations
 }
 
 // A source yields things to mirror. Each kind of content has one.
@@ -59,7 +62,8 @@ type imageSet struct {
 	runner *Runner
 	found  *Found
 	// plan pins the inputs. It is nil if they stay as they are.
-	plan *pin.Plan
+	plan        *pin.Plan
+	relocations *relocations
 	// from has the images of all items.
 	from     mirror.Source
 	catalogs *catalogSource
@@ -80,6 +84,12 @@ func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pi
 		return nil, err
 	}
 	selection.Inputs.copying = true
+	if selection.relocations == nil {
+		if selection.relocations, err = readRelocations(selection.Inputs.Paths); err != nil {
+			return nil, err
+		}
+	}
+	selection.Inputs.Relocation = selection.relocations.Relocation
 	found, err := r.read(ctx, selection.Inputs, client)
 	if err != nil {
 		return nil, err
@@ -116,7 +126,10 @@ func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pi
 		return nil, err
 	}
 
-	options.ResolveOnly = options.ResolveOnly || !selection.Pin
+	copying := !options.ResolveOnly
+	options.ResolveOnly = !copying || !selection.Pin && selection.Relocate.Scope == ""
+	options.Relocate = selection.Relocate.with(selection.relocations)
+	options.RelocateOnly = !selection.Pin
 	options.Update = selection.Update
 	options.KeepTag = selection.KeepTag || found.Config.KeepTag
 	options.Confirmed = append(found.LockedRefs(), options.Confirmed...)
@@ -125,17 +138,21 @@ func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pi
 		return nil, err
 	}
 	set := &imageSet{
-		runner:   r,
-		found:    found,
-		from:     catalogs.job.Store,
-		catalogs: catalogs,
-		operands: operands,
-		sources:  []source{catalogs},
-		items:    found.describe(plan.Items()),
+		runner:      r,
+		found:       found,
+		from:        catalogs.job.Store,
+		catalogs:    catalogs,
+		operands:    operands,
+		sources:     []source{catalogs},
+		items:       found.describe(plan.Items()),
+		relocations: selection.relocations,
 	}
 	if !options.ResolveOnly {
 		set.plan = plan
 		plan.Problems = append(plan.Problems, plan.TagConflicts()...)
+	}
+	if copying {
+		plan.Problems = append(plan.Problems, selection.Relocate.notRelocated(found, plan, set.relocations.Target.To)...)
 	}
 	set.inputsFailed = r.Failures(plan.Problems, found.Unknown())
 	set.noteProblems(ctx, order.Problems)
@@ -208,16 +225,17 @@ func (s *imageSet) writePins(ctx context.Context, dryRun bool) {
 	if s.plan == nil {
 		return
 	}
+	result := &PinResult{Plan: s.plan, Stdin: s.plan.After(input.Stdin, s.found.Piped)}
 	var err error
 	switch {
 	case dryRun:
 	case s.inputsFailed != nil:
 		err = errors.New("no file was pinned, because of the errors above")
 	default:
-		err = s.plan.Write(ctx)
+		result.Noted, err = s.relocations.write(ctx, s.plan, s.items)
 	}
 	if err == nil {
-		s.runner.report(Pinned{&PinResult{Plan: s.plan, Stdin: s.plan.After(input.Stdin, s.found.Piped)}})
+		s.runner.report(Pinned{result})
 		return
 	}
 	s.inputsFailed = errors.Join(s.inputsFailed, err)

@@ -92,6 +92,12 @@ func (r *Runner) prepare(
 	if err != nil {
 		return nil, nil, err
 	}
+	if selection.relocations, err = readRelocations(selection.Inputs.Paths); err != nil {
+		return nil, nil, err
+	}
+	if err := d.adoptRelocations(ctx, selection.relocations, connect && selection.Relocate.Scope != ""); err != nil {
+		return nil, nil, err
+	}
 	options.Confirmed = d.folder.Refs()
 	to := &mirrorTarget{destination: d, connects: connect}
 	set, err := r.resolveSet(ctx, selection, options, to)

@@ -36,7 +36,7 @@ func newFinder(in Inputs, found *Found, job *catalog.Job, earlier func() operand
 		Inputs:          found.Sites,
 		Exceptions:      found.Config.Exceptions,
 		DefaultRegistry: found.Config.DefaultRegistry,
-		Relocation:      in.Relocation,
+		Relocation:      found.Scanner.Relocation,
 	}
 	if in.Operands == AllOperands {
 		finder.Scope = operand.All

@@ -9,7 +9,9 @@ import (
 	"github.com/pinmirror/pinmirror/internal/input"
 	"github.com/pinmirror/pinmirror/internal/operand"
 	"github.com/pinmirror/pinmirror/internal/pin"
+	"github.com/pinmirror/pinmirror/mirror/mapping"
 	"github.com/pinmirror/pinmirror/resolve"
+	"github.com/pinmirror/pinmirror/resolve/ref"
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
 
@@ -26,6 +28,10 @@ type PinJob struct {
 	DryRun bool
 	// KeepGoing writes what can be pinned, though something else fails.
 	KeepGoing bool
+	Relocate  Relocate
+	// Mirror is the one that references name, or are to. What it leaves out is taken from earlier relocations.
+	Mirror      mapping.Mapping
+	LayoutGiven bool
 }
 
 // PinResult is what a [PinJob] wrote or, in a dry run, would write.
@@ -33,6 +39,8 @@ type PinResult struct {
 	*pin.Plan
 	// Stdin is the pinned standard input, which is left to the caller.
 	Stdin []byte
+	// Noted are the files of relocations that have changed.
+	Noted []string
 }
 
 // Pin writes all the files or none. The result is nil if a failure kept it from writing.
@@ -63,7 +71,8 @@ type Pinning struct {
 	job  PinJob
 	lock *resolve.Lock
 	// operands is nil unless the job asks for them.
-	operands *operand.Finder
+	operands    *operand.Finder
+	relocations *relocations
 }
 
 // StartPin reads the lock and the inputs.
@@ -76,6 +85,16 @@ func (r *Runner) StartPin(ctx context.Context, job PinJob) (*Pinning, error) {
 		return nil, err
 	}
 	p := &Pinning{Source: lock, job: job, lock: lock}
+	if p.relocations, err = readRelocations(job.Inputs.Paths); err != nil {
+		return nil, err
+	}
+	switch mirror := p.relocations.complete(job.Mirror, job.LayoutGiven); {
+	case mirror.To != ref.Prefix{}:
+		p.relocations.aimAt(mirror, lock)
+	case job.Relocate.Scope != "":
+		return nil, errNoTarget
+	}
+	job.Inputs.Relocation = p.relocations.Relocation
 	var client *registry.Client
 	if !job.Offline {
 		if client, err = r.SourceClient(); err != nil {
@@ -98,12 +117,16 @@ func (p *Pinning) Plan(ctx context.Context, recheck pin.Recheck) (*pin.Plan, err
 		Update:    p.job.Update,
 		KeepTag:   p.job.KeepTag || p.Found.Config.KeepTag,
 		Recheck:   recheck,
+		Relocate:  p.job.Relocate.with(p.relocations),
 		Confirmed: append(p.lock.Refs(), p.Found.LockedRefs()...),
 	})
 	if err != nil {
 		return nil, err
 	}
 	plan.Problems = append(plan.Problems, p.Found.Unknown().AsWarnings()...)
+	if p.job.Relocate.Scope != "" {
+		plan.Problems = append(plan.Problems, p.job.Relocate.notRelocated(p.Found, plan, p.relocations.Target.To)...)
+	}
 	return plan, nil
 }
 
@@ -122,7 +145,8 @@ func (p *Pinning) Write(ctx context.Context, plan *pin.Plan) (*PinResult, error)
 			return nil, err
 		}
 	}
-	if err := plan.Write(ctx); err != nil {
+	var err error
+	if result.Noted, err = p.relocations.write(ctx, plan, p.Found.describe(plan.Items())); err != nil {
 		return nil, err
 	}
 	return result, nil

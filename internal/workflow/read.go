@@ -40,7 +40,7 @@ type Inputs struct {
 	// Fetch downloads the charts and manifests that the inputs name, in a job that needs no network otherwise.
 	Fetch    bool
 	Operands OperandScope
-	// Relocation traces the references that name a mirror. It may be nil.
+	// Relocation traces the references that name a mirror. If it is nil, the inputs' own file of relocations is read.
 	Relocation *mapping.Relocation
 
 	// offline downloads no chart, not even for an ImageSetConfiguration.
@@ -77,7 +77,16 @@ func (r *Runner) read(ctx context.Context, in Inputs, client *registry.Client) (
 	if err := refuseArchives(in.Paths); err != nil {
 		return nil, err
 	}
-	options := input.Options{Paths: in.Paths, Stdin: in.Stdin, EmptyStdin: in.EmptyStdin, Config: in.Config}
+	if in.Relocation == nil {
+		earlier, err := readRelocations(in.Paths)
+		if err != nil {
+			return nil, err
+		}
+		in.Relocation = earlier.Relocation
+	}
+	options := input.Options{
+		Paths: in.Paths, Stdin: in.Stdin, EmptyStdin: in.EmptyStdin, Config: in.Config, Relocation: in.Relocation,
+	}
 	if err := options.ReadFor(in.Paths); err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
@@ -63,14 +64,21 @@ func (d *destination) writeRules(job rulesJob) (*Result, error) {
 	unserved := unservedTags(out.Formats, rules.ByTag, operandTags)
 	d.runner.report(NeedsRemotes{job.arrived.Remotes})
 	d.runner.report(WroteRules{
-		Options:     out,
-		Result:      rules,
-		Changes:     result.Changes,
-		AllowedTags: job.allowedTags,
-		TagsServed:  unserved == nil,
-		OperandTags: operandTags,
+		Options:      out,
+		Result:       rules,
+		Changes:      result.Changes,
+		AllowedTags:  job.allowedTags,
+		TagsServed:   unserved == nil,
+		OperandTags:  operandTags,
+		AllRelocated: isAllRelocated(job.arrived),
 	})
 	return result, errors.Join(unserved, refusedCatalogs(rules, job.ways, out.Prune))
+}
+
+func isAllRelocated(lock *resolve.Lock) bool {
+	pulled := lock.Pulled(lock.Images)
+	needsRule := func(image resolve.Image) bool { return !lock.DetailsOf(image.Ref).IsRelocated() }
+	return len(pulled) > 0 && !slices.ContainsFunc(pulled, needsRule)
 }
 
 func (d *destination) changes(arrived *resolve.Lock, rules *outdir.Result) *Changes {

@@ -32,7 +32,7 @@ func (t *mirrorTarget) open(ctx context.Context, found *Found) (err error) {
 	for _, name := range slices.Sorted(maps.Keys(found.Locks)) {
 		err = cmp.Or(err, t.adoptLayout(found.Locks[name], name))
 	}
-	if err == nil && t.connects {
+	if err == nil && t.connects && t.client == nil { // a relocation has connected already
 		err = t.connect(ctx)
 	}
 	t.isOpen = err == nil

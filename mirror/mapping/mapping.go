@@ -67,7 +67,12 @@ func (m Mapping) Repo(source ref.Repo) ref.Repo {
 
 // Check refuses sources that would share a destination, or get one that is not a valid name.
 // In oc-mirror's layout they may share one, as registry.redhat.io and registry.access.redhat.com do: see [Mapping.CheckTags].
-func (m Mapping) Check(sources []ref.Repo) error {
+func (m Mapping) Check(sources []ref.Repo) error { return m.check(sources, m.Layout == LayoutOCMirror) }
+
+// CheckDistinct is Check for sources that are relocated. They may never share a name, which could not be traced back.
+func (m Mapping) CheckDistinct(sources []ref.Repo) error { return m.check(sources, false) }
+
+func (m Mapping) check(sources []ref.Repo, mayShare bool) error {
 	distinct := map[ref.Repo]bool{}
 	for _, source := range sources {
 		distinct[source] = true
@@ -76,7 +81,7 @@ func (m Mapping) Check(sources []ref.Repo) error {
 	taken := map[ref.Repo]ref.Repo{}
 	for _, source := range slices.SortedFunc(maps.Keys(distinct), ref.CompareRepos) {
 		to := m.Repo(source)
-		if other, shared := taken[to]; shared && m.Layout != LayoutOCMirror {
+		if other, shared := taken[to]; shared && !mayShare {
 			err := fmt.Errorf("%s and %s would both go to %s: mirror one of them under another prefix", other, source, to)
 			errs = append(errs, advice.Attach(err, advice.Layout.To("give them different names", "")))
 		} else if _, err := reference.WithName(to.String()); err != nil {

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"net/url"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
@@ -75,4 +76,15 @@ func (p Prefix) MarshalText() ([]byte, error) { return []byte(p.String()), nil }
 func (p *Prefix) UnmarshalText(text []byte) (err error) {
 	*p, err = ParsePrefix(string(text))
 	return err
+}
+
+// Prefixes are several registries, or namespaces in them.
+type Prefixes []Prefix
+
+// Hold reports whether r is one of them, or lies below one.
+func (prefixes Prefixes) Hold(r Repo) bool {
+	return slices.ContainsFunc(prefixes, func(p Prefix) bool {
+		_, ok := p.Cut(r)
+		return ok
+	})
 }

@@ -6,7 +6,11 @@ import (
 
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/document"
+	"github.com/pinmirror/pinmirror/internal/pin"
 	"github.com/pinmirror/pinmirror/internal/scan"
+	"github.com/pinmirror/pinmirror/internal/workflow"
+	"github.com/pinmirror/pinmirror/mirror/mapping"
+	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
 const (
@@ -25,6 +29,10 @@ type Spec struct {
 	Lock    string
 	Offline bool
 	scan.Exceptions
+	workflow.Relocate
+	To ref.Prefix
+	// Layout is nil if it is not given.
+	Layout *mapping.Layout
 }
 
 // ParseSpec reads the configuration in a KRM function's input, which need not have one.
@@ -59,7 +67,7 @@ func (s *Spec) read(config *document.Node) error {
 	for key, value := range config.Get("spec").Entries() {
 		if !s.set(key, value) {
 			return fmt.Errorf("%q cannot be read; spec may hold lock (a path), offline (true or false), "+
-				"and skip and allowTags (lists of patterns)", key)
+				"skip and allowTags (lists of patterns), relocate (all or sources), to, layout, and reachable (a list of hosts)", key)
 		}
 	}
 	if s.Offline && s.Lock == "" {
@@ -80,6 +88,18 @@ func (s *Spec) set(key string, value *document.Node) (ok bool) {
 		s.Skip, ok = patternsIn(value)
 	case "allowTags":
 		s.AllowTags, ok = patternsIn(value)
+	case "relocate":
+		if value.Text() == "true" {
+			value = document.String(string(pin.All))
+		}
+		return value.Text() == "false" || s.Scope.UnmarshalText([]byte(value.Text())) == nil
+	case "to":
+		return s.To.UnmarshalText([]byte(value.Text())) == nil
+	case "layout":
+		s.Layout = new(mapping.Layout)
+		return s.Layout.UnmarshalText([]byte(value.Text())) == nil
+	case "reachable":
+		s.Reachable, ok = prefixesIn(value)
 	}
 	return ok
 }
@@ -92,4 +112,15 @@ func patternsIn(list *document.Node) (patterns scan.Patterns, ok bool) {
 		patterns = append(patterns, pattern.Text())
 	}
 	return patterns, list.Is(document.Sequence)
+}
+
+func prefixesIn(list *document.Node) (prefixes ref.Prefixes, ok bool) {
+	for _, item := range list.Items() {
+		prefix, err := ref.ParsePrefix(item.Text())
+		if err != nil {
+			return nil, false
+		}
+		prefixes = append(prefixes, prefix)
+	}
+	return prefixes, list.Is(document.Sequence)
 }

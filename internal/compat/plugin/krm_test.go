@@ -11,9 +11,13 @@ import (
 const configHead = "kind: ResourceList\nfunctionConfig:\n  apiVersion: pinmirror/v1\n  kind: Pin\n  "
 
 var specCases = map[string]string{
-	"kind: ResourceList": "{ false {[] []}} <nil>",
-	configHead + "spec:": "{ false {[] []}} <nil>",
-	configHead + "spec: {lock: a, offline: true, skip: [b, 'c*'], allowTags: [d]}": "{a true {[b c*] [d]}} <nil>",
+	"kind: ResourceList": "{ false {[] []} { []}  <nil>} <nil>",
+	configHead + "spec:": "{ false {[] []} { []}  <nil>} <nil>",
+	configHead + "spec: {lock: a, offline: true, skip: [b, 'c*'], allowTags: [d]}": "{a true {[b c*] [d]} { []}  <nil>} <nil>",
+	configHead + "spec: {relocate: true, to: m.example/a, layout: flat}":           "{all []} m.example/a flat} <nil>",
+	configHead + "spec: {relocate: sources, reachable: [n.example]}":               "{sources [n.example]}  <nil>} <nil>",
+	configHead + "spec: {relocate: some}":                                          `"relocate" cannot be read`,
+	configHead + "spec: {to: 'https://m.example'}":                                 `"to" cannot be read`,
 	configHead + "spec: {offline: true}":                                           "offline needs a lock",
 	configHead + "spec: {ofline: true}":                                            `"ofline" cannot be read`,
 	configHead + "spec: {lock: a, offline: maybe}":                                 `"offline" cannot be read`,

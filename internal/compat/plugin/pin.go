@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 
@@ -34,6 +35,13 @@ func Function(ctx context.Context, runner *workflow.Runner, job workflow.PinJob)
 	}
 	job.LockFile = spec.Lock
 	job.Offline = spec.Offline
+	job.Relocate.Scope = cmp.Or(spec.Scope, job.Relocate.Scope)
+	job.Relocate.Reachable = append(job.Relocate.Reachable, spec.Reachable...)
+	job.Mirror.To = cmp.Or(spec.To, job.Mirror.To)
+	if spec.Layout != nil {
+		job.Mirror.Layout = *spec.Layout
+		job.LayoutGiven = true
+	}
 	job.Inputs.Stdin = bytes.NewReader(list)
 	job.Inputs.Exceptions = spec.Exceptions
 	job.Inputs.Rules = []scan.Rule{ConfigRule}

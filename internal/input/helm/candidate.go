@@ -29,7 +29,7 @@ const (
 	inText    candidateKind = iota // beside a tag or a whole reference
 	digestKey                      // a value of its own
 	newValue                       // in place of a blank or a short name, from which the chart made the rest
-	hostName                       // a misspelt host, which takes no digest
+	nameText                       // a name or a part of one, which takes no digest
 )
 
 // String names the candidate's place.
@@ -42,7 +42,7 @@ func (s pinCandidate) String() string {
 
 func (s pinCandidate) splice(d digest.Digest) splice {
 	switch {
-	case s.kind == hostName:
+	case s.kind == nameText:
 		return splice{s.from, s.to, s.prefix}
 	case s.hexOnly:
 		return splice{s.from, s.to, s.prefix + d.Encoded()}
@@ -124,7 +124,9 @@ func (r *Release) newDefault(img *renderedImage) (candidates []pinCandidate) {
 	}
 	was, _, _ := strings.Cut(img.rendered.Text, "@")
 	now, _, _ := strings.Cut(img.unpinned.Text, "@")
-	replace(was, now)
+	if !img.rendered.IsRelocated() || img.target().Repo != img.rendered.Ref.Repo { // or it would leave the mirror
+		replace(was, now)
+	}
 	replace(img.rendered.Ref.Tag, img.target().Tag)
 	// The template may add the v.
 	replace(strings.TrimPrefix(img.rendered.Ref.Tag, "v"), strings.TrimPrefix(img.target().Tag, "v"))

@@ -86,8 +86,8 @@ func (r *Release) setDigestPlace(img *renderedImage, place pinCandidate) {
 	}
 	layer := r.AllLayers[img.digestLayer]
 	if holdsSeveral(place.value.Text) {
-		img.note = keyedNote(layer, place.value.Path, fullNameOf(img.rendered))
-	} else if n := noteIn(layer, place.value.Path); n.isAbout(nameOf(img.rendered)) {
+		img.note = noteOfOne(layer, place.value.Path, img.rendered)
+	} else if n := noteIn(layer, place.value.Path); n.isAbout(sourceNameOf(img.rendered)) {
 		img.note = n
 	}
 }

@@ -20,8 +20,7 @@ type renderedImage struct {
 	rendered *scan.Site // as the scanner found it
 	listed   *scan.Site // as users see it; images of one value share it
 
-	renamed     string // the name that a post-renderer gives it, if one does
-	renamedRepo ref.Repo
+	renamed *scan.Site // the name that a post-renderer gives it, if one does
 
 	nameValue   *render.Leaf // the value that gives the image's name, if one does
 	digestValue *render.Leaf // the value that gives its digest
@@ -36,7 +35,7 @@ type renderedImage struct {
 // target returns the tag that the image stands for in the render.
 func (img *renderedImage) target() ref.Ref {
 	image := img.pulled()
-	if img.renamed != "" {
+	if img.renamed != nil {
 		image.Repo = cmp.Or(img.unpinned, img.rendered).Ref.Repo
 	}
 	return image
@@ -46,8 +45,8 @@ func (img *renderedImage) target() ref.Ref {
 func (img *renderedImage) pulled() ref.Ref { return img.listed.Tracked().ByTag() }
 
 func (img *renderedImage) rename(image ref.Ref) ref.Ref {
-	if img.renamed != "" {
-		image.Repo = img.renamedRepo
+	if img.renamed != nil {
+		image.Repo = img.renamed.Ref.Repo
 	}
 	return image
 }
@@ -157,12 +156,13 @@ func (r *Release) list(img *renderedImage) *scan.Site {
 	site := &scan.Site{
 		File: file, Line: line, Rule: "helm/" + s.Rule, Text: s.Text, Ref: s.Ref, CommentTag: s.CommentTag,
 		Certainty: s.Certainty, Form: form, Skip: s.Skip, Stale: s.Stale, Pinner: r, Launch: s.Launch,
+		Mirror: s.Mirror, FetchedBy: s.FetchedBy,
 	}
 	if s.Ref.Pinned() {
 		r.checkStale(img, site)
 	}
-	if img.renamed != "" {
-		site.RenameTo(img.renamed, img.renamedRepo)
+	if img.renamed != nil {
+		site.RenameTo(img.renamed)
 	}
 	return site
 }

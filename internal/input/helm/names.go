@@ -13,7 +13,7 @@ import (
 func (r *Release) traceRenames() (unknown []*scan.Site) {
 	for _, img := range r.images {
 		name := fullNameOf(img.rendered)
-		renamed := &scan.Site{Text: r.Renames[name], Certainty: scan.Sure}
+		renamed := &scan.Site{Text: r.Renames[name].Text(), Span: scan.Whole(r.Renames[name]), Certainty: scan.Sure}
 		if renamed.Text == "" || renamed.Text == name || img.rendered.Rule != "container" {
 			continue
 		}
@@ -25,8 +25,7 @@ func (r *Release) traceRenames() (unknown []*scan.Site) {
 			})
 			continue
 		}
-		img.renamed = renamed.Text
-		img.renamedRepo = renamed.Ref.Repo
+		img.renamed = renamed
 	}
 	return unknown
 }

@@ -104,6 +104,16 @@ func noteIn(l *render.Layer, p render.Path) note {
 	return keyedNote(l, p, "")
 }
 
+// noteOfOne returns the note on one of several images in a value. It may have been written before a relocation.
+func noteOfOne(l *render.Layer, p render.Path, site *scan.Site) note {
+	n := keyedNote(l, p, fullNameOf(site))
+	for name := site.Ref.Repo.String(); n == (note{}) && site.IsRelocated() && name != ""; {
+		n = keyedNote(l, p, name)
+		_, name, _ = strings.Cut(name, "/")
+	}
+	return n
+}
+
 // keyedNote returns a note under notesKey. A value that holds several images has one for each name.
 func keyedNote(l *render.Layer, p render.Path, name string) note {
 	below := p[min(len(l.Scope), len(p)):]
@@ -152,7 +162,7 @@ func (r *Release) takesNotesKey(l *render.Layer) bool {
 	if r.ignoresNotesKey == nil {
 		trial := render.Setting{Path: render.Path{render.NotesKey, "key"}, Value: "note"}
 		after, err := r.Render(render.Variant{Values: []render.Setting{trial}, Schemas: r.SchemaChecks()})
-		r.ignoresNotesKey = new(err == nil && len(r.diffRender(after).faults) == 0)
+		r.ignoresNotesKey = new(err == nil && len(r.diffRender(after, nil).faults) == 0)
 	}
 	return *r.ignoresNotesKey
 }
@@ -178,7 +188,7 @@ func (c choice) notedSplice() splice {
 	isLiteral := len(occurrences(line, fullNameOf(c.image.rendered), "/")) > 0
 	inAction := strings.LastIndex(ahead, "{{") > strings.LastIndex(ahead, "}}")
 	_, length := noteAt(c.file, c.to)
-	if length > 0 || c.kind != hostName && !isLiteral && !inAction && strings.HasPrefix(c.file.Name, "templates/") {
+	if length > 0 || c.kind != nameText && !isLiteral && !inAction && strings.HasPrefix(c.file.Name, "templates/") {
 		s.to += length
 		s.text += fmt.Sprintf("{{/* %s */}}", note{repository: c.image.pulled().Repo.String()})
 	}
@@ -191,7 +201,7 @@ func (r *Release) noteFor(c choice, at int) (n note) {
 	img := c.image
 	p := c.value.Path
 	switch {
-	case c.kind == hostName:
+	case c.kind == nameText && (layer.Sets(p) || img.digestValue != c.value || img.inDigestKey()):
 		return note{}
 	case c.kind == digestKey:
 		n.setImage(img.target())
@@ -213,7 +223,7 @@ func (r *Release) noteFor(c choice, at int) (n note) {
 	inValue := n.name == "" && len(occurrences(c.value.Text, fullNameOf(img.rendered), "/")) > 0
 	inChart := at == r.DefaultsIndex && r.namedOnlyBy(at, img)
 	replacesNote := img.digestValue == c.value && (img.note.repository != "" || img.note.ofDefault && !n.ofDefault)
-	if !inValue && !inChart || replacesNote || img.renamed != "" {
+	if !inValue && !inChart || replacesNote || img.renamed != nil {
 		n.repository = img.pulled().Repo.String()
 	}
 	return n

@@ -20,12 +20,36 @@ func (r *Release) Pin(ctx context.Context, pins []scan.Pin) ([]document.Edit, sc
 	for _, img := range s.unpinnedImages() {
 		problems = append(problems, s.explainUnpinned(img))
 	}
-	respelt, misspelt := s.respell(without(pins, problems))
+	pinned := without(pins, problems)
+	choices, unnamed := s.rename(s.chosen(pinned), pinned)
 	if r.Aborted != nil {
 		return nil, r.abortedPins(pins)
 	}
-	problems = append(problems, misspelt...)
-	return r.edits(append(s.chosen(without(pins, problems)), respelt...)), problems
+	if failures := unnamed.Failures(); len(failures) > 0 { // so that no part of their pins is written
+		edits, more := r.Pin(ctx, without(pinned, failures))
+		return edits, slices.Concat(problems, failures, more)
+	}
+	edits := r.edits(choices)
+	for _, pin := range pinned {
+		edits = append(edits, pin.FieldEdits()...) // in a post-renderer
+	}
+	return edits, append(problems, unnamed...)
+}
+
+// explainNoFile returns the failure of a value that would do, if err says that there is no file to put it in.
+func (r *Release) explainNoFile(candidate pinCandidate, err error, img *renderedImage) (_ scan.Problem, found bool) {
+	if !errors.As(err, new(noFileError)) {
+		return scan.Problem{}, false
+	}
+	carried := "digest"
+	if candidate.kind == nameText {
+		carried = "new name"
+	}
+	cause := fmt.Sprintf("%s can carry its %s, but %v", candidate, carried, err)
+	if r.isNamedByObject() {
+		return img.listed.Problem(cause, "set that value by hand where the image is set"), true
+	}
+	return img.listed.Problem(cause, "").With(advice.PinsFile.To("write the pins as a values file", "")), true
 }
 
 // abortedPins fails every pin, since a render that did not finish says nothing about the candidates that it tried.
@@ -62,12 +86,8 @@ func (s *search) explainUnpinned(img *renderedImage) scan.Problem {
 	var places, reasons []string
 	for _, guess := range s.guessed[img.guessKey()] {
 		err := s.tried[guess.id()]
-		if errors.As(err, new(noFileError)) {
-			cause := fmt.Sprintf("%s can carry its digest, but %v", guess, err)
-			if s.isNamedByObject() {
-				return img.listed.Problem(cause, "set that value by hand where the image is set")
-			}
-			return img.listed.Problem(cause, "").With(advice.PinsFile.To("write the pins as a values file", ""))
+		if problem, found := s.explainNoFile(guess, err, img); found {
+			return problem
 		}
 		related := guess.file != nil || guess.value.Beside(img.nameValue) || s.reach[guess.value][img.listed]
 		helps := related || reasons == nil && s.mayFeed(guess, img)

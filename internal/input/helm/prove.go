@@ -53,7 +53,8 @@ func (r *Release) verify(ctx context.Context, changes []document.Change, pins []
 			return fmt.Errorf("with the pins written, the chart renders something else%s", s)
 		}
 	}
-	v := r.diffRender(after)
+	names := r.newNames(pins)
+	v := r.diffRender(after, names)
 	if len(v.faults) > 0 {
 		return errors.New("one of the pins does more than pin: " + v.faults[0].cause)
 	}
@@ -66,8 +67,8 @@ func (r *Release) verify(ctx context.Context, changes []document.Change, pins []
 		if missed || foreign {
 			return fmt.Errorf("with the pins written, %s gets the wrong digest", img.target())
 		}
-		if pin != nil && slices.Contains(v.misspelt, img) {
-			return fmt.Errorf("with the pins written, the host of %s is still misspelt", img.target())
+		if name := names[img]; name != "" && v.nameOf(img) != name {
+			return fmt.Errorf("with the pins written, %s is not named %s", img.target(), name)
 		}
 	}
 	return nil

@@ -240,9 +240,13 @@ func (s *search) trial(candidates []pinCandidate) renderDiff {
 	for _, each := range candidates {
 		choices = append(choices, choice{pinCandidate: each, digest: each.mark()})
 	}
+	return s.trialOf(choices, nil)
+}
+
+func (s *search) trialOf(choices []choice, names newNames) renderDiff {
 	after, err := s.Render(variantWith(choices, s.schemas))
 	if err != nil {
 		return renderDiff{faults: faultsOf(err)}
 	}
-	return s.diffRender(after)
+	return s.diffRender(after, names)
 }

@@ -47,7 +47,7 @@ func (r *Release) traceHiddenTags() (removed []render.Setting) {
 		}
 		// In a list or a text, another image may have come to stand in the same place.
 		_, plain := img.digestValue.Path.Keys()
-		if plain && !holdsSeveral(img.digestValue.Text) || nameOf(counterpart) == nameOf(img.rendered) {
+		if plain && !holdsSeveral(img.digestValue.Text) || sourceNameOf(counterpart) == sourceNameOf(img.rendered) {
 			img.unpinned = counterpart
 		}
 	}
@@ -62,10 +62,10 @@ func (img *renderedImage) hidesDefault() bool {
 	if !strings.Contains(img.digestValue.Text, tailOf(img.rendered)) {
 		return true // it holds only the tag
 	}
-	if img.note.name != nameOf(img.rendered) {
+	if img.note.name != sourceNameOf(img.rendered) {
 		return false
 	}
-	if img.note.repository == "" || img.renamed != "" || !strings.Contains(img.digestValue.Text, img.rendered.Text) {
+	if img.note.repository == "" || img.renamed != nil || !strings.Contains(img.digestValue.Text, img.rendered.Text) {
 		return true
 	}
 	return img.note.repository == img.rendered.Ref.Repo.String()
@@ -214,7 +214,7 @@ func (r *Release) isOverridden(img *renderedImage, now ref.Ref) bool {
 	was := img.writtenFor
 	otherTag := img.note.tag == "" && was.Tag != "" &&
 		strings.TrimPrefix(was.Tag, "v") != strings.TrimPrefix(now.Tag, "v")
-	otherName := img.renamed != "" || img.nameOverridden || was != (ref.Ref{}) && was.Repo != now.Repo
+	otherName := img.renamed != nil || img.nameOverridden || was != (ref.Ref{}) && was.Repo != now.Repo
 	return (otherTag || otherName) && !r.cannotGetNote(img)
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
 	"github.com/pinmirror/pinmirror/internal/scan"
+	"github.com/pinmirror/pinmirror/mirror/mapping"
 )
 
 // install is a chart in a folder, with the arguments that it is rendered with.
@@ -21,6 +22,8 @@ type install struct {
 	t        *testing.T
 	settings Settings
 	renames  map[string]string
+	// relocation, if it is set, has each pin relocate its image.
+	relocation *mapping.Relocation
 }
 
 func newInstall(t *testing.T, content files) *install {
@@ -39,8 +42,11 @@ func (in *install) scan() scan.Batch {
 	if err != nil {
 		in.t.Fatal(err)
 	}
-	options.Renames = in.renames
-	found := Scan(in.t.Context(), new(scan.Scanner), c, options)
+	options.Renames = map[string]*document.Node{}
+	for name, newName := range in.renames {
+		options.Renames[name] = document.String(newName)
+	}
+	found := Scan(in.t.Context(), &scan.Scanner{Relocation: in.relocation}, c, options)
 	found.Sites = slices.DeleteFunc(found.Sites, func(s *scan.Site) bool { return s.IsSkipped() && !s.IsUnknown() })
 	return found
 }
@@ -56,8 +62,12 @@ func (in *install) pin() {
 	found := in.scan()
 	var pins []scan.Pin
 	for _, site := range found.Sites {
-		if site.Status() == scan.Tagged {
-			pins = append(pins, scan.Pin{Site: site, Digest: digestOf(site)})
+		pin := scan.Pin{Site: site, Digest: digestOf(site)}
+		if place := in.relocation.Place(site.Ref.Repo); in.relocation != nil && place != site.Asked() {
+			pin.Repo = place
+		}
+		if site.Status() == scan.Tagged || pin.Relocates() {
+			pins = append(pins, pin)
 		}
 	}
 	if pins == nil {

@@ -12,10 +12,10 @@ import (
 // nameOf returns the last part of an image's name, which charts rarely split across values.
 func nameOf(site *scan.Site) string { return path.Base(fullNameOf(site)) }
 
-func fullNameOf(site *scan.Site) string {
-	name, _ := scan.SplitName(site.Text)
-	return name
-}
+func fullNameOf(site *scan.Site) string { return site.WrittenName() }
+
+// sourceNameOf returns the last part that an image's name had before any relocation.
+func sourceNameOf(site *scan.Site) string { return path.Base(site.Ref.Repo.Path) }
 
 // tailOf returns a reference from the last part of its name on.
 func tailOf(site *scan.Site) string {

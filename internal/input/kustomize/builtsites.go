@@ -162,7 +162,7 @@ func (tr *Tracer) addSitesOfWord(t *install, built *scan.Site) (located bool) {
 			located = true
 			site := &scan.Site{
 				File: tr.name(path), Line: span.Node.LineAt(span.From), Rule: built.Rule, Text: built.Text, Ref: built.Ref,
-				Certainty: built.Certainty, Skip: built.Skip, Span: span,
+				Certainty: built.Certainty, Skip: built.Skip, Span: span, Mirror: built.Mirror, FetchedBy: built.FetchedBy,
 			}
 			same := func(other *scan.Site) bool { return other.Line == site.Line && other.Text == site.Text }
 			if found != nil && !slices.ContainsFunc(found.Sites, same) {

@@ -74,12 +74,34 @@ func (c comparison) onlyPinned(old, got string) bool {
 		return strings.HasPrefix(got, "sha256:")
 	}
 	return slices.EqualFunc(olds, news, func(old, got string) bool {
-		oldName, oldTag := scan.SplitName(withoutDigest(old))
-		name, tag := scan.SplitName(withoutDigest(got))
-		sameName := name == oldName || name == scan.Respelt(oldName) || strings.HasSuffix(name, "/"+oldName)
-		sameTag := tag == oldTag || tag == "" || name == "sha256" || oldTag == "" && (tag == ":latest" || digestOf(old) != "")
-		return old == got || strings.Contains(got, "sha256:") && sameName && sameTag && !c.hasForeignDigest(got)
+		return old == got || c.isPinOf(old, got) || c.isRelocationOf(old, got)
 	})
+}
+
+func (c comparison) isPinOf(old, got string) bool {
+	oldName, oldTag := scan.SplitName(withoutDigest(old))
+	name, tag := scan.SplitName(withoutDigest(got))
+	sameName := name == oldName || name == scan.Respelt(oldName) || strings.HasSuffix(name, "/"+oldName)
+	sameTag := tag == oldTag || tag == "" || name == "sha256" || oldTag == "" && (tag == ":latest" || digestOf(old) != "")
+	return strings.Contains(got, "sha256:") && sameName && sameTag && !c.hasForeignDigest(got)
+}
+
+// isRelocationOf reports whether a word has the new name that a pin gives it, or a field of that name.
+func (c comparison) isRelocationOf(old, got string) bool {
+	for _, pin := range c {
+		if !pin.Relocates() {
+			continue
+		}
+		undoes := func(was, now string) bool {
+			undone := strings.Replace(got, now, was, 1)
+			return undone != got && (undone == old || c.isPinOf(old, undone))
+		}
+		if undoes(pin.Site.WrittenName(), pin.Repo.String()) ||
+			slices.ContainsFunc(pin.Rewrites(), func(r scan.Rewrite) bool { return undoes(r.Span.Text(), r.Text) }) {
+			return true
+		}
+	}
+	return false
 }
 
 // hasForeignDigest reports whether a word has the digest of another repository.

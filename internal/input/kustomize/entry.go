@@ -63,6 +63,11 @@ func (e *entry) site(scanner *scan.Scanner) *scan.Site {
 	}
 	site := builtImage{text, entryRule, scan.Sure}.siteAt(scanner, e.node)
 	site.PinWith(e)
+	if e.NewName != "" {
+		site.NameAt(e.newName())
+	} else {
+		site.NameInEntry(e.node)
+	}
 	if e.Digest != "" {
 		site.ReadDigestComment(e.node.GetFold("digest"))
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/input/helm"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/pin"
+	"github.com/pinmirror/pinmirror/mirror/mapping"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
@@ -58,6 +59,8 @@ type pinCase struct {
 	args   []string // the default is the whole repository
 	skip   []string
 	update bool
+	// relocation, if it is set, has all references relocated.
+	relocation *mapping.Relocation
 
 	// finding is part of what check says before the pin.
 	finding string
@@ -108,7 +111,7 @@ func (c pinCase) load(t *testing.T) *input.Result {
 	index, store := new(input.Index), new(chart.Store)
 	env := &gitops.Env{Charts: store, Inputs: index}
 	options := input.Options{
-		Paths: c.args, Index: index, PathReaders: []input.PathReader{&helm.Reader{Store: store}},
+		Paths: c.args, Index: index, Relocation: c.relocation, PathReaders: []input.PathReader{&helm.Reader{Store: store}},
 		ObjectReaders: []input.ObjectReader{&argo.Reader{Env: env}, fluxcd.Reader{Env: env}, k3s.Reader{Env: env}},
 	}
 	if options.Skip = c.skip; c.args == nil {
@@ -118,7 +121,7 @@ func (c pinCase) load(t *testing.T) *input.Result {
 }
 
 func (c pinCase) check(t *testing.T) (failures string) {
-	for _, finding := range check.Inputs(&c.load(t).Found, nil, nil) {
+	for _, finding := range check.Inputs(&c.load(t).Found, check.Cluster{}, nil) {
 		if !finding.Warning {
 			failures += finding.Error() + " [" + string(finding.Code) + "]" + "\n"
 		}
@@ -129,7 +132,11 @@ func (c pinCase) check(t *testing.T) (failures string) {
 // pin writes what can be pinned, and returns the failures.
 func (c pinCase) pin(t *testing.T) string {
 	found := c.load(t)
-	plan, err := pin.Prepare(t.Context(), &found.Found, source{}, pin.Options{Update: c.update})
+	options := pin.Options{Update: c.update}
+	if c.relocation != nil {
+		options.Relocate = pin.Relocate{Scope: pin.All, Relocation: c.relocation}
+	}
+	plan, err := pin.Prepare(t.Context(), &found.Found, source{}, options)
 	if err != nil {
 		t.Fatal(err)
 	}

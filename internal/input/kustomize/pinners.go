@@ -4,17 +4,19 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/scan"
 )
 
-// Pin sets the entry's digest, and corrects the spelling of its host.
-func (e *entry) Pin(_ context.Context, pins []scan.Pin) (edits []document.Edit, _ scan.Problems) {
+// Pin sets the entry's digest, and its name if that is relocated or misspelt.
+func (e *entry) Pin(_ context.Context, pins []scan.Pin) ([]document.Edit, scan.Problems) {
 	pin := pins[0]
-	if pin.Site.MisspeltHost() != "" {
+	edits, problems := pin.NameEdits()
+	if pin.Site.MisspeltHost() != "" && !pin.Relocates() {
 		key := e.node.KeyFold("newName")
-		edits = append(edits, document.Put(e.node, []string{key}, document.String(pin.Site.Ref.Repo.String())))
+		edits = append(edits, document.Put(e.node, []string{key}, document.String(newNameOf(pin))))
 	}
 	switch {
 	case !pin.Moves():
@@ -25,7 +27,18 @@ func (e *entry) Pin(_ context.Context, pins []scan.Pin) (edits []document.Edit, 
 		// Whatever replaces the tag then drops the digest with it.
 		edits = append(edits, document.Set(e.node.GetFold("newTag"), withoutDigest(e.NewTag)+"@"+pin.Digest.String()))
 	}
-	return edits, nil
+	return edits, problems
+}
+
+// newNameOf returns the name that a pin gives its site, or "" if that stays as it is written.
+func newNameOf(pin scan.Pin) string {
+	switch {
+	case pin.Relocates():
+		return pin.Repo.String()
+	case pin.Site.MisspeltHost() != "":
+		return pin.Site.Ref.Repo.String()
+	}
+	return ""
 }
 
 // imageList is the images of a kustomization or a deployment. It pins an image that no single
@@ -36,19 +49,28 @@ type imageList struct {
 	key    string
 	within string // the key below parent under which the list is to be added, if there is one
 	asText bool   // its entries are Argo CD's old=new
+	// renamed says that a relocation gives the images their new names before they reach the list.
+	renamed bool
 }
 
 func (l imageList) Pin(_ context.Context, pins []scan.Pin) ([]document.Edit, scan.Problems) {
 	byText := func(a, b scan.Pin) int { return cmp.Compare(a.Site.Text, b.Site.Text) }
 	var entries []*document.Node
+	var edits []document.Edit
 	for _, pin := range slices.SortedFunc(slices.Values(pins), byText) {
-		entries = append(entries, l.entryFor(pin))
+		edits = append(edits, pin.FieldEdits()...)
+		if pin.Moves() || !l.renamed || !pin.Relocates() {
+			entries = append(entries, l.entryFor(pin))
+		}
+	}
+	if entries == nil {
+		return edits, nil
 	}
 	keys := []string{l.key}
 	if l.within != "" {
 		keys = []string{l.within, l.key}
 	}
-	return []document.Edit{document.Put(l.parent, keys, document.List(entries...))}, nil
+	return append(edits, document.Put(l.parent, keys, document.List(entries...))), nil
 }
 
 func (l imageList) entryFor(pin scan.Pin) *document.Node {
@@ -62,10 +84,13 @@ func (l imageList) entryFor(pin scan.Pin) *document.Node {
 	default:
 		name += "$" // a bare name would match every tag
 	}
-	if site.MisspeltHost() != "" {
-		repository = site.Ref.Repo.String()
+	newName := newNameOf(pin)
+	if l.renamed && pin.Relocates() {
+		name = newName + strings.TrimPrefix(name, repository)
+		repository, newName = newName, ""
 	}
-	newTag := pin.Ref().ByTag().Tag + "@" + pin.Digest.String()
+	repository = cmp.Or(newName, repository)
+	newTag := strings.TrimSuffix(pin.Ref().ByTag().Tag+"@"+pin.Digest.String(), "@")
 	if l.asText {
 		// Argo CD sorts entries by name, and this one must follow the one that renames. The optional ~ sorts last.
 		sortsLater := func(item *document.Node) bool { return item.Text() > name }
@@ -75,10 +100,10 @@ func (l imageList) entryFor(pin scan.Pin) *document.Node {
 		return document.String(name + "=" + repository + ":" + newTag)
 	}
 	item := document.Map().With("name", document.String(name))
-	if site.MisspeltHost() != "" {
+	if newName != "" {
 		item.With("newName", document.String(repository))
 	}
-	if !pin.Moves() && pin.Ref().Tag == "" {
+	if !pin.Moves() && pin.Ref().Pinned() && pin.Ref().Tag == "" {
 		return item.With("digest", document.String(pin.Digest.String()))
 	}
 	return item.With("newTag", document.String(newTag))
@@ -89,12 +114,13 @@ type linkedPin struct{ names []*document.Node }
 
 func (l *linkedPin) Pin(_ context.Context, pins []scan.Pin) ([]document.Edit, scan.Problems) {
 	pin := pins[0]
-	span, digest := pin.Site.Span, "@"+pin.Digest.String()
-	edits := []document.Edit{document.Replace(span.Node, span.From, span.To, withoutDigest(span.Text())+digest)}
+	digest := "@" + pin.Digest.String()
+	edits, problems := pin.NameEdits()
+	edits = append(edits, pin.VersionEdit(withoutDigest(pin.Site.Span.Text())+digest))
 	if pin.Site.Stale == "" { // otherwise the tag has changed, and the entries are for the old one
 		for _, name := range l.names {
-			edits = append(edits, document.Set(name, withoutDigest(name.Text())+digest))
+			edits = append(edits, document.Replace(name, len(withoutDigest(name.Text())), len(name.Text()), digest))
 		}
 	}
-	return edits, nil
+	return edits, problems
 }

@@ -46,7 +46,7 @@ func (t *install) hasInSettings(site *scan.Site) bool {
 		return false
 	}
 	if list, ok := site.Pinner.(imageList); ok {
-		return list == t.deployment.images
+		return list.parent == t.deployment.images.parent
 	}
 	return site.Span.Node != nil && (t.variables.holds(site.Span) || t.deployment.holds(site.Span.Node))
 }
@@ -87,7 +87,8 @@ func (e sideEffectError) Error() string {
 func refuseSideEffect(t *install, pins []scan.Pin, err error) scan.Problems {
 	if effect, ok := errors.AsType[sideEffectError](err); ok {
 		shown := keep(pins, func(pin scan.Pin) bool {
-			return strings.Contains(effect.new, pin.Digest.Encoded()) || strings.Contains(effect.old, pin.Ref().Tag)
+			hasDigest := pin.Digest != "" && strings.Contains(effect.new, pin.Digest.Encoded())
+			return hasDigest || strings.Contains(effect.old, pin.Ref().Tag)
 		})
 		if len(shown) > 0 {
 			pins = shown
@@ -100,7 +101,7 @@ func refuseSideEffect(t *install, pins []scan.Pin, err error) scan.Problems {
 	return refuse(pins, fmt.Sprintf("a pin would break %s: %s", t.label, lastCause(err)), fix)
 }
 
-// refuseMisplaced refuses a new entry that does not change its image,
+// refuseMisplaced refuses a new entry that does not change its image, a relocation that a build undoes,
 // and a pin in a tag or digest field that the build puts beside another repository.
 func (t *install) refuseMisplaced(out []byte, pins []scan.Pin) scan.Problems {
 	built := sync.OnceValue(func() []*scan.Site { return t.tracer.scanner.Manifests("", out).Sites })
@@ -109,13 +110,19 @@ func (t *install) refuseMisplaced(out []byte, pins []scan.Pin) scan.Problems {
 		_, appended := pin.Site.Pinner.(imageList)
 		unchanged := func(site *scan.Site) bool { return site.Role == scan.Container && site.Text == pin.Site.Text }
 		renamed := func(site *scan.Site) bool { return site.Ref.Digest == pin.Digest && !comparison(pins).gives(site.Ref) }
-		ownField := pin.Site.Form == scan.TagField || pin.Site.Form == scan.DigestField
+		ownField := pin.Digest != "" && (pin.Site.Form == scan.TagField || pin.Site.Form == scan.DigestField)
+		left := func(site *scan.Site) bool {
+			sameVersion := site.Text == pin.Site.Text || site.Ref.Pinned() && site.Ref.Digest == pin.Digest
+			return site.Role == scan.Container && site.WrittenName() == pin.Site.WrittenName() && sameVersion
+		}
 		var cause string
 		switch {
 		case appended && slices.ContainsFunc(built(), unchanged):
 			cause = " puts it together after the images entries, so a new entry cannot pin it"
 		case ownField && slices.ContainsFunc(built(), renamed):
 			cause = " would put its digest beside another repository"
+		case pin.Relocates() && slices.ContainsFunc(built(), left):
+			cause = " would still give a container the name of its source"
 		default:
 			continue
 		}

@@ -272,9 +272,7 @@ func (tr *Tracer) correctSettingsSites(t *install) (origins []*origin) {
 		if site.Span.Node == nil {
 			continue
 		}
-		i := slices.IndexFunc(d.entries, func(e *entry) bool {
-			return e.node.File() == site.Span.Node.File() && e.node.Resolved().Holds(site.Span.Node)
-		})
+		i := slices.IndexFunc(d.entries, func(e *entry) bool { return e.holds(site) })
 		switch {
 		case hasVariable(site.Text):
 			if tr.bySite[site] == nil {

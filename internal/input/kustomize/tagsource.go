@@ -108,7 +108,7 @@ func (tr *Tracer) addExpressionSites(t *install, written string, built *scan.Sit
 		}
 	}
 	for _, span := range spans {
-		tr.addSiteAt(t, span, built)
+		tr.addSiteAt(t, span, written, built)
 	}
 	if len(spans) == 0 {
 		site := tr.addBuiltSite(t, builtImage{built.Text, variableRule, built.Certainty}, nil)
@@ -147,7 +147,7 @@ func (tr *Tracer) tagSourceAt(span scan.Span) *tagSource {
 }
 
 // addSiteAt gives a built image a site at its tagSource. The scan may have found that image there already.
-func (tr *Tracer) addSiteAt(t *install, span scan.Span, built *scan.Site) {
+func (tr *Tracer) addSiteAt(t *install, span scan.Span, written string, built *scan.Site) {
 	c := tr.tagSourceAt(span)
 	path := tr.pathOf[span.Node.File().Name]
 	if c.images[built.Text] != nil || path == "" {
@@ -163,9 +163,32 @@ func (tr *Tracer) addSiteAt(t *install, span scan.Span, built *scan.Site) {
 	site := &scan.Site{
 		File: span.Node.File().Name, Line: span.Node.LineAt(span.From), Rule: variableRule,
 		Text: built.Text, Ref: built.Ref, Certainty: built.Certainty, Span: span, Form: scan.TagField,
+		Mirror: built.Mirror, FetchedBy: built.FetchedBy,
+	}
+	if scan.NameIn(span).Text() != site.WrittenName() {
+		tr.placeName(t, site, written)
 	}
 	c.images[built.Text] = site
 	tr.files[path].Sites = append(tr.files[path].Sites, site)
+}
+
+// placeName has a relocation replace all of the name in an expression, with any variables in it.
+func (tr *Tracer) placeName(t *install, site *scan.Site, written string) {
+	_, _, before := lastVariable(written)
+	name, isName := strings.CutSuffix(before, ":")
+	if before == written {
+		name, _ = scan.SplitName(written)
+		isName = name != written
+	}
+	var copies []scan.Span
+	for _, span := range tr.findExpression(t, written) {
+		if isName && span.Text() == written {
+			span.To = span.From + len(name)
+			site.NameAt(span)
+			site.AlsoNameAt(copies...)
+			copies = append(copies, span)
+		}
+	}
 }
 
 // checkTagSources refuses a digest for text that several images share, or that has another use.
@@ -181,7 +204,7 @@ func (tr *Tracer) checkTagSources() {
 			}
 			cause := fmt.Sprintf("%q is also used in %s", withoutDigest(c.span.Text()), withoutDigest(others[0]))
 			const fix = "give this image a variable of its own"
-			site.MarkUnpinnable(cause + ", so it cannot take a digest; " + fix)
+			site.MarkTagUnpinnable(cause + ", so it cannot take a digest; " + fix)
 			if len(c.images) > 1 && digestOf(c.span.Text()) != "" {
 				found := tr.files[tr.pathOf[c.span.Node.File().Name]]
 				found.Problems = append(found.Problems, site.Problem(cause+", and one digest cannot be right for both", fix))

@@ -137,6 +137,7 @@ func (tr *Tracer) Run(ctx context.Context) scan.Batch {
 	}
 	tr.checkTagSources()
 	tr.linkPins()
+	tr.linkNames()
 	for _, r := range readings {
 		r.found.Sites = slices.DeleteFunc(r.found.Sites, tr.addToOwnFile)
 		tr.files[r.path].Add(r.found)

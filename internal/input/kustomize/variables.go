@@ -70,11 +70,22 @@ func (v *variables) after(pins []scan.Pin) *variables {
 	for name, each := range v.byName {
 		for _, pin := range pins {
 			if sameSpan(each.span, pin.Site.Span) {
-				pinned[name] = variable{value: withoutDigest(each.value) + "@" + pin.Digest.String()}
+				pinned[name] = variable{value: pinnedValue(each.value, pin)}
 			}
 		}
 	}
 	return v.with(pinned)
+}
+
+// pinnedValue returns what a pin makes of a tag, or of a whole reference.
+func pinnedValue(value string, pin scan.Pin) string {
+	if name, version := scan.SplitName(value); pin.Relocates() && name == pin.Site.WrittenName() {
+		value = pin.Repo.String() + version
+	}
+	if !pin.Moves() {
+		return value
+	}
+	return withoutDigest(value) + "@" + pin.Digest.String()
 }
 
 // braces matches ${…} with one level of nesting.

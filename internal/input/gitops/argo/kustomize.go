@@ -35,6 +35,9 @@ func kustomizeImage(scanner *scan.Scanner, entry *document.Node) *scan.Site {
 		return site
 	}
 	scanner.Classify(site)
+	if span.From == 0 {
+		site.NameAfterOld()
+	}
 	if scan.Respelt(site.Text) != site.Text { // only a new name may be respelt
 		site.PinAsPulled(span.From == 0)
 	}

@@ -21,8 +21,8 @@ func onlyRenames(entry *document.Node) bool {
 }
 
 // renames returns the new name of each image that the post-renderers only rename, and mention only once.
-func renames(renderers *document.Node) map[string]string {
-	names := map[string]string{}
+func renames(renderers *document.Node) map[string]*document.Node {
+	names := map[string]*document.Node{}
 	for _, entry := range imageEntries(renderers) {
 		name, newName := entry.Get("name"), entry.Get("newName")
 		alone := true
@@ -33,7 +33,7 @@ func renames(renderers *document.Node) map[string]string {
 			}
 		}
 		if alone && onlyRenames(entry) {
-			names[name.Text()] = newName.Text()
+			names[name.Text()] = newName
 		}
 	}
 	return names
@@ -48,20 +48,37 @@ func mentions(text, name string) bool {
 
 // scanPostRenderers scans what the release changes after Helm, except for the new names
 // that were applied to the chart's images. The images that it replaces stay listed.
-func (o object) scanPostRenderers(scanner *scan.Scanner, applied map[string]string) {
+func (o object) scanPostRenderers(scanner *scan.Scanner, applied map[string]*document.Node) {
 	renderers := o.WrittenSpec("postRenderers")
 	if renderers == nil {
 		return
 	}
 	found := scanner.Document(renderers)
 	for _, entry := range imageEntries(renderers) {
-		if applied[entry.Get("name").Text()] != "" {
+		if applied[entry.Get("name").Text()] != nil {
 			found.Sites = slices.DeleteFunc(found.Sites, func(site *scan.Site) bool {
 				return site.Span.Node != nil && entry.Holds(site.Span.Node)
 			})
 		} else if onlyRenames(entry) {
 			o.ReportUnread(entry.Get("newName").Text(), "a post-renderer gives an image this name, and keeps its tag")
+		} else {
+			linkName(entry, found.Sites, o.Found.Sites)
 		}
 	}
 	o.Found.Add(found)
+}
+
+// linkName has the name that an entry matches change with the chart's image, when that is relocated.
+func linkName(entry *document.Node, own, rendered []*scan.Site) {
+	matched := scan.NameIn(scan.Whole(entry.Get("name")))
+	for _, site := range own {
+		if site.Span.Node != nil && entry.Holds(site.Span.Node) && entry.Get("newName") == nil {
+			site.NameAt(matched)
+		}
+	}
+	for _, site := range rendered {
+		if site.Pinner != nil && !site.Kind.IsFetched() && site.WrittenName() == matched.Text() {
+			site.AlsoNameAt(matched)
+		}
+	}
 }

@@ -35,7 +35,7 @@ type Options struct {
 	// WithoutOpenShift only warns of the images that OpenShift's APIs would add.
 	WithoutOpenShift bool
 	// Renames are the new names that a post-renderer gives to containers' images, by their rendered names.
-	Renames map[string]string
+	Renames map[string]*document.Node
 	// Layers hold the user's values.
 	Layers []*Layer
 	// Pins is the one of Layers that takes the pins, which leaves the chart as it is.

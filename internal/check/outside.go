@@ -1,0 +1,59 @@
+package check
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/pinmirror/pinmirror/icsp"
+	"github.com/pinmirror/pinmirror/internal/advice"
+	"github.com/pinmirror/pinmirror/internal/scan"
+	"github.com/pinmirror/pinmirror/resolve/ref"
+)
+
+// IsOutside reports whether the cluster would ask for a site at a server that is not among those inside the gap.
+func IsOutside(site *scan.Site, inside ref.Prefixes) bool {
+	return !site.IsSkipped() && !site.IsRelocated() && !inside.Hold(site.Ref.Repo)
+}
+
+// IsFetchedByCluster reports whether a controller fetches a site, so that only a relocation can send it to the mirror.
+func IsFetchedByCluster(site *scan.Site) bool {
+	return site.IsFetched() && (site.Form != scan.Unwritten || site.Pinner != nil || site.Unpinnable != nil)
+}
+
+// FetchedOutside returns the failure of a site that is both.
+func FetchedOutside(site *scan.Site) scan.Problem {
+	cause := cmp.Or(site.FetchedBy, "a controller") + " fetches it from its source, and mirror rules reach only the nodes"
+	return site.Problem(cause, "").With(
+		advice.RelocateSources.To("fetch it from the mirror", ""),
+		advice.Advice{Purpose: "if its server is inside", Option: advice.Reachable, Value: site.Ref.Repo.Host})
+}
+
+// checkOrigin reports a site that the cluster would ask for outside the gap, whatever its rules say.
+func (c *checker) checkOrigin(site *scan.Site) {
+	switch {
+	case c.Reachable.Hold(site.Asked()), c.OnlyFrom.Hold(site.Asked()):
+	case site.Kind.IsFetched() && !IsFetchedByCluster(site): // it is only to be copied
+	case c.OnlyFrom != nil:
+		problem := site.Problem("the cluster asks "+site.Asked().Host+" for it, and not "+c.OnlyFrom[0].String(), "")
+		c.add(NotFromMirror, problem.With(advice.RunRelocate.With("")))
+	case c.Policy != nil && IsFetchedByCluster(site) && IsOutside(site, c.mirrors):
+		c.add(FetchedFromSource, FetchedOutside(site))
+	}
+}
+
+// needsRule reports whether only a mirror rule can take a node's pull of the site to the mirror.
+func (c *checker) needsRule(site *scan.Site) bool {
+	return !site.Kind.IsFetched() && c.OnlyFrom == nil && IsOutside(site, c.Reachable)
+}
+
+// mirrorHosts returns the registries to which a cluster's rules send pulls.
+func mirrorHosts(policy *icsp.Table) (hosts ref.Prefixes) {
+	for _, entry := range policy.Entries() {
+		for _, mirror := range slices.Concat(entry.DigestMirrors, entry.TagMirrors) {
+			if host := (ref.Prefix{Host: mirror.Host}); !slices.Contains(hosts, host) {
+				hosts = append(hosts, host)
+			}
+		}
+	}
+	return hosts
+}
