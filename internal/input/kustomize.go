@@ -143,6 +143,7 @@ func (l *loader) traceBuilds(ctx context.Context, graph *kustomize.Graph) {
 		*l.Index = l.newIndex(tracer.Objects())
 	}
 	l.Add(tracer.Run(ctx).Found)
+	l.Add(helmChartSites(ctx, l.Stores.Charts, tracer.Pulls()).Found)
 }
 
 // ReadObject implements [kustomize.Reader].

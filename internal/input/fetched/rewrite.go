@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
@@ -84,6 +85,15 @@ func (m *Move) Repository(name, program string) (string, error) {
 	return "", advice.Attach(err, advice.Layout.To("keep the name", "host"))
 }
 
+// Addresses returns the Fields of all the builds that have the site.
+func (r *Rewrite) Addresses() []*document.Node {
+	fields := r.Fields()
+	for _, other := range r.others {
+		fields = slices.Concat(fields, other.Fields())
+	}
+	return fields
+}
+
 // Pin implements [scan.Pinner].
 func (r *Rewrite) Pin(_ context.Context, pins []scan.Pin) ([]document.Edit, scan.Problems) {
 	return moveEach(pins, func(m *Move) error {
@@ -113,17 +123,4 @@ func moveEach(pins []scan.Pin, move func(*Move) error) (edits []document.Edit, p
 		problems = append(problems, m.warnings...)
 	}
 	return edits, problems
-}
-
-// HelmCharts returns the Pinner for an entry of a kustomization's helmCharts.
-func HelmCharts(entry *document.Node) *Rewrite {
-	repo := entry.GetFold("repo")
-	return &Rewrite{
-		Fields: func() []*document.Node { return []*document.Node{repo} },
-		Move: func(m *Move) error {
-			repository, err := m.Repository(entry.GetFold("name").Text(), "kustomize")
-			m.Set(repo, "oci://"+repository)
-			return err
-		},
-	}
 }

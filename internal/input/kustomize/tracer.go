@@ -176,6 +176,9 @@ func (tr *Tracer) traceInstalls() {
 		if t.buildable() && (t.incomplete() || t.needsBuild() && err == nil) {
 			tr.result.Proofs = append(tr.result.Proofs, t.prove)
 		}
+		if t.yieldsClaims() && err == nil {
+			tr.result.Proofs = append(tr.result.Proofs, t.proveAddresses)
+		}
 	}
 }
 

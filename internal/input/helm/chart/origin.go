@@ -61,12 +61,25 @@ func (s *Store) locate(ctx context.Context, source Source) Origin {
 		origin.Aliases = aliasesOf(origin.Ref.Tag, source)
 		return origin
 	}
+	origin.Artifact = s.unresolved(wanted, local)
+	return origin
+}
+
+// Name is [Store.Locate] with no look-up, so the result has no digest.
+func (s *Store) Name(source Source) Origin {
+	wanted, err := newRequest(source, nil)
+	if err != nil {
+		return Origin{Err: err}
+	}
+	return Origin{Artifact: s.unresolved(wanted, nil)}
+}
+
+func (s *Store) unresolved(wanted request, local *Chart) oci.Artifact {
 	if local != nil {
 		wanted.version = oci.Version{Tag: oci.TagOf(local.Version())}
 	}
-	origin.URL = s.addressOf(wanted)
-	origin.Ref, _ = wanted.version.In(wanted.repo) // the look-up has reported it
-	return origin
+	name, _ := wanted.version.In(wanted.repo) // a look-up reports it
+	return oci.Artifact{Ref: name, URL: s.addressOf(wanted)}
 }
 
 // request is a source, with its names read.
