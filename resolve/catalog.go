@@ -86,7 +86,8 @@ func (c Catalog) Namespaces() []string {
 
 // IsSubscribed reports whether manifests count on the catalog's name.
 func (c Catalog) IsSubscribed() bool {
-	return len(c.SourceNamespaces) > 0 || slices.ContainsFunc(c.Channels, func(own Channel) bool { return own.Subscribed })
+	isSubscribed := func(own Channel) bool { return own.Subscribed }
+	return len(c.SourceNamespaces) > 0 || slices.ContainsFunc(c.Channels, isSubscribed)
 }
 
 // Offered returns the versions that the built catalog has of a package, by channel and bundle.

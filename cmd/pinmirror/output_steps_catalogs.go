@@ -28,7 +28,8 @@ var (
 		client:            "oc",
 		operatorNamespace: "openshift-operators",
 		// An entry of sources would win over the switch.
-		disableSources: `oc patch operatorhub cluster --type=merge -p '{"spec":{"disableAllDefaultSources":true,"sources":null}}'`,
+		disableSources: "oc patch operatorhub cluster --type=merge " +
+			`-p '{"spec":{"disableAllDefaultSources":true,"sources":null}}'`,
 		defaultClusterCatalogs: []string{
 			"openshift-certified-operators", "openshift-community-operators",
 			"openshift-redhat-marketplace", "openshift-redhat-operators",
@@ -52,7 +53,7 @@ func (s *steps) addCatalogs(result *outdir.Result) {
 	pending := result.Pending
 	if replaced := replacedDefaults(pending.NewCatalogs); len(replaced) > 0 && outdir.ForOpenShift(result.Formats) {
 		// The marketplace operator deletes a CatalogSource that still has its annotation, which oc apply would keep.
-		s.add("Turn off the default catalogs, and wait until they are gone. Until then, OpenShift undoes any change to them:",
+		s.add("Turn off the default catalogs, and wait until they are gone. Before that, OpenShift restores them:",
 			cluster.disableSources,
 			"oc wait --for=delete --timeout=5m -n "+resolve.OpenShiftNamespace+" "+strings.Join(replaced, " "))
 	} else if slices.Contains(pending.FirstCatalogFiles, outdir.CatalogSourceFile) {
@@ -65,7 +66,7 @@ func (s *steps) addCatalogs(result *outdir.Result) {
 	if len(pending.CatalogFiles) > 0 {
 		sentence := "Apply the catalog:"
 		if slices.ContainsFunc(result.Catalogs, func(c resolve.Catalog) bool { return len(c.Originals) > 0 }) {
-			sentence = "Apply the catalog. If a controller puts its own image back, the same operators install from that:"
+			sentence = "Apply the catalog. If a controller puts its own image back, that has the same operators:"
 		}
 		s.add(sentence, applyCommand(cluster.client, result.Dir, pending.CatalogFiles))
 	}

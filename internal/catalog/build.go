@@ -44,12 +44,11 @@ func (j *Job) Build(ctx context.Context, arrived []resolve.Image) (built []Built
 		held[key(image)] = true
 		held[image.Ref.ByDigest()] = true
 	}
+	isMissing := func(image resolve.Image) bool { return !held[key(image)] }
 	for _, p := range j.Parts {
 		for b, ready := range p.prepared {
 			inOthers, isShared := complete[b] // a catalog with two names has two parts
-			complete[b] = (inOthers || !isShared) && ready.usable && !slices.ContainsFunc(ready.images(), func(image resolve.Image) bool {
-				return !held[key(image)]
-			})
+			complete[b] = (inOthers || !isShared) && ready.usable && !slices.ContainsFunc(ready.images(), isMissing)
 		}
 	}
 	fbc.Narrow(j.selections(), j.Installed, func(b *fbc.Bundle) bool { return complete[b] })

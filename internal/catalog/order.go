@@ -218,7 +218,8 @@ func (o *opener) opened(requests []*Request) (parts []*Part) {
 
 // shareNamespace puts the catalogs that only meet requirements where OLM outside OpenShift sees them.
 func shareNamespace(parts []*Part) {
-	if !slices.ContainsFunc(parts, func(p *Part) bool { return slices.Contains(p.namespaces, resolve.UpstreamNamespace) }) {
+	isUpstream := func(p *Part) bool { return slices.Contains(p.namespaces, resolve.UpstreamNamespace) }
+	if !slices.ContainsFunc(parts, isUpstream) {
 		return
 	}
 	for _, p := range parts {
@@ -230,8 +231,9 @@ func shareNamespace(parts []*Part) {
 
 // unrepaired warns of a catalog whose bundles pull by tag, and cannot be repaired since the cluster has its original.
 func (p *Part) unrepaired() scan.Problems {
+	byTag := func(image resolve.Image) bool { return image.ByTag }
 	for _, ready := range p.prepared {
-		if p.Request.Unfiltered && slices.ContainsFunc(ready.images(), func(image resolve.Image) bool { return image.ByTag }) {
+		if p.Request.Unfiltered && slices.ContainsFunc(ready.images(), byTag) {
 			return scan.Problems{{
 				File: p.Source, Warning: true,
 				Cause: "its bundles are not repaired and still pull by tag, since the cluster pulls this image too",
@@ -246,7 +248,8 @@ func (p *Part) unrepaired() scan.Problems {
 func (p *Part) unserved(built resolve.Catalog) (problems scan.Problems) {
 	for _, s := range p.subscribers {
 		if err := s.CheckBuilt(built); err != nil {
-			problems = append(problems, s.Problem(fmt.Sprintf("the built catalog %s does not offer it: %v", p.Name, err)))
+			cause := fmt.Sprintf("the built catalog %s does not offer it: %v", p.Name, err)
+			problems = append(problems, s.Problem(cause))
 		}
 	}
 	return problems

@@ -116,7 +116,7 @@ func (r *Result) encodeCatalogs(nodes mirror.Mapping) error {
 				"metadata": fields{"name": c.Name, "namespace": namespace},
 				"spec": fields{
 					"sourceType": "grpc", "image": image, "displayName": c.Name,
-					// Without it, OLM v0.23 to v0.27 cannot create the pod in a namespace that enforces restricted PodSecurity.
+					// Without it, OLM v0.23 to v0.27 cannot create the pod under restricted PodSecurity.
 					"grpcPodConfig": fields{"securityContextConfig": "restricted"},
 				},
 			})

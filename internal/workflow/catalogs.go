@@ -55,7 +55,9 @@ type catalogSource struct {
 	recorded []resolve.Catalog
 }
 
-func (r *Runner) newCatalogSource(client *registry.Client, found *Found, operators Operators, order catalog.Order) *catalogSource {
+func (r *Runner) newCatalogSource(
+	client *registry.Client, found *Found, operators Operators, order catalog.Order,
+) *catalogSource {
 	s := &catalogSource{
 		runner:      r,
 		found:       found,
@@ -117,7 +119,8 @@ func (s *catalogSource) choose(ctx context.Context) scan.Problems {
 // unused warns of each catalog that the user names, and that gives nothing.
 func (s *catalogSource) unused() (warnings scan.Problems) {
 	for _, request := range s.given {
-		if !slices.ContainsFunc(s.job.Parts, func(p *catalog.Part) bool { return p.Request.Catalog == request.Catalog }) {
+		isItsPart := func(p *catalog.Part) bool { return p.Request.Catalog == request.Catalog }
+		if !slices.ContainsFunc(s.job.Parts, isItsPart) {
 			warning := scan.Problem{File: request.Catalog, Cause: "nothing is taken from it, since nothing asks for it"}
 			warnings = append(warnings, warning.AsWarning().With(advice.Package.To("take an operator", "")))
 		}

@@ -29,14 +29,14 @@ func (f *Found) order(operators Operators) olm.Order {
 		request.Name = cmp.Or(request.Name, operators.Names.nameOf(request.Origin()))
 	}
 	order := f.operators.Order(olm.Known{
-		Requests:   requests,
+		Given:      requests,
 		Images:     f.Config.Catalogs,
 		DefaultTag: cmp.Or(operators.DefaultTag, f.Config.DefaultTag),
 		Built:      slices.Concat(f.lockedCatalogs(), operators.built),
 		Update:     operators.update,
 	})
 	order.Wants = unplaced
-	f.Config.Exceptions.Apply(order.Sites)
+	f.Config.Apply(order.Sites)
 	f.Sites = append(f.Sites, order.Sites...)
 	return order
 }

@@ -136,7 +136,7 @@ func (s *Selection) subscribe(subscription Subscription) error {
 	return err
 }
 
-// keepChannelSwitches keeps an upgrade path into each subscribed channel, from the channels that subscriptions have left.
+// keepChannelSwitches keeps an upgrade path into each subscribed channel, from those that subscriptions have left.
 func (s *Selection) keepChannelSwitches() {
 	for _, old := range slices.Concat(s.Earlier, s.Droppable) {
 		p := s.Catalog.Packages[old.Package]

@@ -46,8 +46,12 @@ func TestSubscriptions(t *testing.T) {
 		"range over two channels":  {Subscription{Extension: true, Versions: versionRange(t, "<=5")}, "a4 a5 a6"},
 		"some channels":            {Subscription{Extension: true, Channels: []string{"s", "gone", "fast"}}, "a3 a6"},
 		"no such channel":          {Subscription{Channels: []string{"gone"}}, `a has no channel "gone", only s, fast`},
-		"no such start":            {Subscription{Channels: fast, StartingCSV: "a1"}, "a has no bundle a1 in the channel fast"},
-		"no such version":          {Subscription{Versions: versionRange(t, "7")}, "a has no version 7 in the channel s, fast"},
+		"no such start": {
+			Subscription{Channels: fast, StartingCSV: "a1"}, "a has no bundle a1 in the channel fast",
+		},
+		"no such version": {
+			Subscription{Versions: versionRange(t, "7")}, "a has no version 7 in the channel s, fast",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			test.Package = "a"
@@ -73,7 +77,8 @@ func TestSwitchOfChannelKeepsAnUpgradePath(t *testing.T) {
 		"a6 a3":    {fast, {Package: "a"}}, // nobody has left s
 	} {
 		s := &Selection{Catalog: c, Droppable: earlier, Filter: Filter{Subscriptions: subscriptions}}
-		if err := Choose([]*Selection{s}, nil).Err(); err != nil || !slices.Equal(sortedWords(chosen(s)), sortedWords(want)) {
+		err := Choose([]*Selection{s}, nil).Err()
+		if err != nil || !slices.Equal(sortedWords(chosen(s)), sortedWords(want)) {
 			t.Errorf("got %q and %v, want %q", chosen(s), err, want)
 		}
 		// The old channel is pruned by now.
@@ -97,7 +102,8 @@ func TestUnfilteredCatalogHasThePreferredDependency(t *testing.T) {
 }
 
 func TestCheckBuiltGoesByWhatIsOffered(t *testing.T) {
-	history := resolve.Channel{Package: "a", Name: "s", Versions: map[string]string{"a1": "1.0.0", "a2": "2.0.0", "a3": "3.0.0"}}
+	versions := map[string]string{"a1": "1.0.0", "a2": "2.0.0", "a3": "3.0.0"}
+	history := resolve.Channel{Package: "a", Name: "s", Versions: versions}
 	recorded := history
 	recorded.Offers = []string{"a2", "a3"}
 	for _, test := range []struct {

@@ -99,7 +99,8 @@ func (d *definition) offersAllOf(c resolve.Catalog) bool {
 
 func (d *definition) whyNotMirrored() string {
 	if d.built != "" {
-		return fmt.Sprintf("its catalog %s, at %s, has an older image than the one in the output folder", d.name, d.place)
+		return fmt.Sprintf("its catalog %s, at %s, has an older image than the one in the output folder",
+			d.name, d.place)
 	}
 	return fmt.Sprintf("no operator was mirrored from the image that its catalog %s has at %s", d.name, d.place)
 }

@@ -51,7 +51,8 @@ func catalogSource(name, spec string) string {
 }
 
 func extension(spec string) string {
-	return "{apiVersion: olm.operatorframework.io/v1, kind: ClusterExtension, spec: {source: {catalog: {" + spec + "}}}}\n"
+	const form = "{apiVersion: olm.operatorframework.io/v1, kind: ClusterExtension, spec: {source: {catalog: {%s}}}}\n"
+	return fmt.Sprintf(form, spec)
 }
 
 func stream(objects ...string) files { return files{"a.yaml": strings.Join(objects, "---\n")} }
@@ -70,7 +71,9 @@ func TestWhatIsASubscriber(t *testing.T) {
 		"policy in a string": {
 			policy + "  object-templates-raw: |\n    - objectDefinition: " + a, "Subscription/a:fast",
 		},
-		"forbidden":       {policy + "  object-templates:\n  - complianceType: mustnothave\n    objectDefinition: " + a, ""},
+		"forbidden": {
+			policy + "  object-templates:\n  - complianceType: mustnothave\n    objectDefinition: " + a, "",
+		},
 		"operator policy": {operatorPolicy + "  subscription: {name: a, startingCSV: a.v1}", "OperatorPolicy/a@a.v1"},
 		"removed":         {operatorPolicy + "  complianceType: mustnothave\n  subscription: {name: a}", ""},
 		"template": {
@@ -100,7 +103,8 @@ func describe(order Order) string {
 	var lines []string
 	for _, s := range order.Subscribers {
 		first := s.Catalogs[0]
-		lines = append(lines, s.Package+":"+first.Name+"="+first.Catalog+strings.Repeat("*", min(1, len(first.Originals))))
+		star := strings.Repeat("*", min(1, len(first.Originals)))
+		lines = append(lines, s.Package+":"+first.Name+"="+first.Catalog+star)
 	}
 	for _, problem := range order.Problems {
 		lines = append(lines, problem.Cause)
@@ -132,20 +136,30 @@ func TestFindingCatalogs(t *testing.T) {
 		Known
 		want string
 	}{
-		"unknown":         {stream(own), Known{DefaultTag: "v4.18"}, "its catalog own is not known"},
-		"by name":         {stream(own), Known{Requests: given("b=r.io/b:1", "own=r.io/c:1")}, "a:own=r.io/c:1"},
-		"the only one":    {stream(own), Known{Requests: given("=r.io/c:1")}, "a:own=r.io/c:1"},
-		"one of two":      {stream(own), Known{Requests: given("=r.io/b:1", "=r.io/c:1")}, "its catalog own is not known"},
-		"its usual name":  {stream(own), Known{Requests: given("=r.io/b:1", "=r.io/own:1")}, "a:own=r.io/own:1"},
-		"default":         {stream(standard), Known{DefaultTag: "v4.18"}, "a:redhat-operators=" + redHat + ":v4.18"},
-		"default's image": {stream(standard), Known{Requests: given("=r.io/b:1", "="+redHat+":v4.9")}, "a:redhat-operators=" + redHat + ":v4.9"},
+		"unknown":      {stream(own), Known{DefaultTag: "v4.18"}, "its catalog own is not known"},
+		"by name":      {stream(own), Known{Given: given("b=r.io/b:1", "own=r.io/c:1")}, "a:own=r.io/c:1"},
+		"the only one": {stream(own), Known{Given: given("=r.io/c:1")}, "a:own=r.io/c:1"},
+		"one of two": {
+			stream(own), Known{Given: given("=r.io/b:1", "=r.io/c:1")}, "its catalog own is not known",
+		},
+		"its usual name": {stream(own), Known{Given: given("=r.io/b:1", "=r.io/own:1")}, "a:own=r.io/own:1"},
+		"default":        {stream(standard), Known{DefaultTag: "v4.18"}, "a:redhat-operators=" + redHat + ":v4.18"},
+		"default's image": {
+			stream(standard), Known{Given: given("=r.io/b:1", "="+redHat+":v4.9")},
+			"a:redhat-operators=" + redHat + ":v4.9",
+		},
 		"name before version": {
-			stream(standard), Known{Requests: given("redhat-operators=r.io/c:1"), DefaultTag: "v4.18"}, "a:redhat-operators=r.io/c:1",
+			stream(standard), Known{Given: given("redhat-operators=r.io/c:1"), DefaultTag: "v4.18"},
+			"a:redhat-operators=r.io/c:1",
 		},
 		"defined": {stream(own, catalogSource("own", "image: r.io/c:1")), Known{}, "a:own=r.io/c:1*"},
 		"defined and named": {
-			stream(own, catalogSource("own", "image: r.io/c:1")), Known{Requests: given("own=r.io/d:1")},
+			stream(own, catalogSource("own", "image: r.io/c:1")), Known{Given: given("own=r.io/d:1")},
 			"a:own=r.io/d:1*; the operators of own are taken from r.io/d:1, so this image must offer the same bundles",
+		},
+		"defined with another tag": {
+			stream(own, catalogSource("own", "image: r.io/c:1")), Known{Given: given("own=r.io/c:2")},
+			"a:own=r.io/c:2*; the cluster gets this image as own, but the run is told to use r.io/c:2",
 		},
 		"an address": {
 			stream(own, catalogSource("own", "address: own:50051")), Known{},
@@ -156,12 +170,17 @@ func TestFindingCatalogs(t *testing.T) {
 			"z/c.yaml": catalogSource("own", "image: r.io/c:2"), "z/s.yaml": subscription("name: b, source: own"),
 		}, Known{}, "a:own=r.io/c:1*; b:=r.io/c:2*"},
 		"an overlay for each cluster": {files{
-			"base/kustomization.yaml": "resources: [c.yaml]", "base/c.yaml": catalogSource("own", "image: r.io/c:0"), "s.yaml": own,
+			"base/kustomization.yaml": "resources: [c.yaml]", "base/c.yaml": catalogSource("own", "image: r.io/c:0"),
+			"s.yaml":               own,
 			"x/kustomization.yaml": overlay("r.io/c:1"), "z/kustomization.yaml": overlay("r.io/c:2"),
 		}, Known{}, "a:own=r.io/c:1*; a:=r.io/c:2*"},
-		"priority": {stream(extension("packageName: a"), clusterCatalog("low", 0), clusterCatalog("high", 1)), Known{}, "a:high=r.io/high:1*"},
+		"priority": {
+			stream(extension("packageName: a"), clusterCatalog("low", 0), clusterCatalog("high", 1)),
+			Known{}, "a:high=r.io/high:1*",
+		},
 		"labels": {
-			stream(extension("packageName: a, selector: {matchExpressions: [{key: tier, operator: NotIn, values: [high]}]}"),
+			stream(extension("packageName: a, "+
+				"selector: {matchExpressions: [{key: tier, operator: NotIn, values: [high]}]}"),
 				clusterCatalog("low", 0), clusterCatalog("high", 1)), Known{}, "a:low=r.io/low:1*",
 		},
 		"no such labels": {
@@ -172,7 +191,7 @@ func TestFindingCatalogs(t *testing.T) {
 		"a user's rule": {files{
 			"pinmirror.yaml": "rules: [{name: addon, kinds: [Addon], paths: [spec.operator], as: package}]",
 			"a.yaml":         "{apiVersion: example.com/v1, kind: Addon, spec: {operator: a}}",
-		}, Known{Requests: given("=r.io/c:1")}, "a:=r.io/c:1"},
+		}, Known{Given: given("=r.io/c:1")}, "a:=r.io/c:1"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			objects, _ := load(t, test.files, nil)

@@ -16,8 +16,8 @@ import (
 
 // Known are the catalogs that a job knows of, beside those that the inputs define.
 type Known struct {
-	// Requests are those that the user gives. One with no name may get the one that subscribers use.
-	Requests []*catalog.Request
+	// Given are those of the user. One with no name may get the one that subscribers use.
+	Given []*catalog.Request
 	// Images holds more catalogs, by name.
 	Images map[string]ref.Ref
 	// DefaultTag is that of OpenShift's default catalogs, if its version is known.
@@ -42,24 +42,24 @@ type planner struct {
 	Known
 	Order
 	objects *Objects
-	// given holds the requests that the user has named, and named those that subscribers may ask for by name.
-	given, named map[string]*catalog.Request
-	defined      map[*definition]*catalog.Request
+	// named holds the requests that subscribers may ask for by name.
+	named, namedByUser map[string]*catalog.Request
+	defined            map[*definition]*catalog.Request
 }
 
 // Order finds the catalogs of each subscriber. Every other known catalog is in the order too, for what those require.
 func (o *Objects) Order(known Known) Order {
 	p := &planner{
 		Known: known, objects: o,
-		given: map[string]*catalog.Request{}, defined: map[*definition]*catalog.Request{},
+		namedByUser: map[string]*catalog.Request{}, defined: map[*definition]*catalog.Request{},
 	}
-	p.Order.Requests = slices.Clone(known.Requests)
-	for _, request := range known.Requests {
+	p.Requests = slices.Clone(known.Given)
+	for _, request := range known.Given {
 		if request.Name != "" {
-			p.given[request.Name] = request
+			p.namedByUser[request.Name] = request
 		}
 	}
-	p.named = maps.Clone(p.given)
+	p.named = maps.Clone(p.namedByUser)
 	for _, d := range o.definitions {
 		p.defined[d] = p.requestFor(d)
 	}
@@ -77,7 +77,7 @@ func (p *planner) requestFor(d *definition) *catalog.Request {
 	if p.Update && image.Tag != "" {
 		image = image.ByTag()
 	}
-	request := p.given[d.name]
+	request := p.namedByUser[d.name]
 	if request == nil && d.built != "" {
 		request = p.byName(d.name) // the job's own settings may have moved on to another source
 	}
@@ -94,33 +94,44 @@ func (p *planner) requestFor(d *definition) *catalog.Request {
 		return request
 	}
 	request.Originals = append(request.Originals, image)
-	if source := catalog.SourceOfImage(image); request.Origin() == source {
-		request.Image = image
-	} else {
-		p.Problems = append(p.Problems, scan.Problem{
-			File: d.place.File, Line: d.place.Line, Image: source.String(), Warning: true,
-			Cause: fmt.Sprintf("the operators of %s are taken from %s, so this image must offer the same bundles",
-				d.name, request.Catalog),
-		})
-	}
+	p.readAsDefined(request, d, image)
 	return request
+}
+
+// readAsDefined has a request read the image that the cluster pulls, unless the user gives a copy of that.
+func (p *planner) readAsDefined(request *catalog.Request, d *definition, image ref.Ref) {
+	origin := request.Origin()
+	source := catalog.SourceOfImage(image)
+	problem := scan.Problem{File: d.place.File, Line: d.place.Line, Image: source.String()}
+	switch {
+	case origin.Repo != source.Repo:
+		problem.Cause = fmt.Sprintf("the operators of %s are taken from %s, so this image must offer the same bundles",
+			d.name, request.Catalog)
+		p.Problems = append(p.Problems, problem.AsWarning())
+	case source.Tag == "" || source == origin:
+		request.Image = image.Repo.Tagged(origin.Tag).WithDigest(image.Digest)
+	default:
+		problem.Cause = fmt.Sprintf("the cluster gets this image as %s, but the run is told to use %s", d.name, origin)
+		problem.Fix = "make the two agree"
+		p.Problems = append(p.Problems, problem)
+	}
 }
 
 // forImage returns the request for an image that has a name. Only the first image of a name can keep it.
 func (p *planner) forImage(name string, image ref.Ref) *catalog.Request {
 	source := catalog.SourceOfImage(image)
 	isTaken := p.named[name] != nil || resolve.ValidateCatalogName(name) != nil
-	i := slices.IndexFunc(p.Order.Requests, func(r *catalog.Request) bool {
+	i := slices.IndexFunc(p.Requests, func(r *catalog.Request) bool {
 		if r.Image == (ref.Ref{}) {
 			return r.Name == "" && r.Origin() == source
 		}
 		return r.Image == image && (r.Name == name || r.Name == "")
 	})
 	if i < 0 {
-		i = len(p.Order.Requests)
-		p.Order.Requests = append(p.Order.Requests, &catalog.Request{Catalog: source.String(), Image: image})
+		i = len(p.Requests)
+		p.Requests = append(p.Requests, &catalog.Request{Catalog: source.String(), Image: image})
 	}
-	request := p.Order.Requests[i]
+	request := p.Requests[i]
 	if !isTaken {
 		p.name(request, name)
 	}
@@ -151,7 +162,7 @@ func (p *planner) byName(name string) *catalog.Request {
 
 // nameOnly gives a name to the one request that has none and that fits. It returns nil unless there is just one.
 func (p *planner) nameOnly(name string, fits func(*catalog.Request) bool) *catalog.Request {
-	fitting := slices.DeleteFunc(slices.Clone(p.Known.Requests), func(r *catalog.Request) bool {
+	fitting := slices.DeleteFunc(slices.Clone(p.Given), func(r *catalog.Request) bool {
 		return r.Name != "" || !fits(r)
 	})
 	if len(fitting) != 1 {
@@ -200,7 +211,7 @@ func (s *subscriber) names() []string {
 func (p *planner) addSpares() {
 	add := func(name string, image ref.Ref) {
 		isListed := func(r *catalog.Request) bool { return r.Origin() == catalog.SourceOfImage(image) }
-		if p.named[name] == nil && !slices.ContainsFunc(p.Order.Requests, isListed) {
+		if p.named[name] == nil && !slices.ContainsFunc(p.Requests, isListed) {
 			p.forImage(name, image)
 		}
 	}
@@ -259,7 +270,7 @@ func (p *planner) catalogsFor(s *subscriber, definitions []*definition) (request
 	if s.source != "" && len(definitions) > 0 {
 		return requests
 	}
-	for _, request := range p.Order.Requests {
+	for _, request := range p.Requests {
 		if s.matchesName(request.Name) && !slices.Contains(requests, request) {
 			requests = append(requests, request)
 			p.keepDefaultClusterCatalog(s, request)
