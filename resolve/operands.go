@@ -11,7 +11,7 @@ import (
 type Reading struct {
 	// Reader is the version of the search. A newer one reads the image again.
 	Reader int `json:"reader"`
-	// Command is a hash of the container's command, or empty if it has none.
+	// Command is a hash of the container's command and of its variables for versions, or empty if it has none.
 	Command string `json:"command,omitempty"`
 	// Programs are the paths of the Go programs that were read.
 	Programs []string `json:"programs,omitempty"`

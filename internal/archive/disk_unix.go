@@ -20,13 +20,6 @@ func syncDir(root *os.Root, name string) error {
 	return syncFile(dir)
 }
 
-// freeSpace returns the bytes that can be written below dir, if its file system tells.
-func freeSpace(dir string) (free int64, known bool) {
-	var disk unix.Statfs_t
-	err := unix.Statfs(dir, &disk)
-	return int64(disk.Bavail) * int64(disk.Bsize), err == nil && disk.Blocks > 0 //nolint:unconvert // the types differ by system
-}
-
 func isFull(err error) bool { return errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) }
 
 func isTooLarge(err error) bool { return errors.Is(err, unix.EFBIG) }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/concurrent/memo"
+	"github.com/pinmirror/pinmirror/internal/files/disk"
 	"github.com/pinmirror/pinmirror/mirror"
 	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/ref"
@@ -54,7 +55,7 @@ func (w *Writer) fits(planned mirror.Totals) error {
 	for _, err := os.Stat(dir); err != nil && dir != filepath.Dir(dir); _, err = os.Stat(dir) {
 		dir = filepath.Dir(dir) // a dry run has made no folder
 	}
-	if free, known := freeSpace(dir); known && need > free {
+	if free, known := disk.Free(dir); known && need > free {
 		err := fmt.Errorf("it needs %s more, and its disk has %s free: free some space",
 			humanize.Bytes(uint64(need)), humanize.Bytes(uint64(free)))
 		return withPath(w.path, advice.Attach(err, advice.Have.To("leave out what the mirror already has", "")))

@@ -20,7 +20,7 @@ import (
 	"github.com/pinmirror/pinmirror/resolve"
 )
 
-const maxCharts = 64
+const maxCharts = 128
 
 // addCharts renders each chart with its default values, and returns the files that belong to none.
 // The files of a chart that does not load are among those.
@@ -31,34 +31,42 @@ func (s *search) addCharts(ctx context.Context, files []file, program string) (r
 			folders[path.Dir(f.Name)] = nil
 		}
 	}
-	var charts []*chart.Chart
+	var archives []file
 	for _, f := range files {
-		if dir := outermost(folders, f.Name); dir != "" {
+		switch dir := outermost(folders, f.Name); {
+		case dir != "":
 			folders[dir] = append(folders[dir], f)
-		} else if c, err := chart.LoadArchive(f.Name, bytes.NewReader(f.Data)); err == nil {
-			charts = append(charts, c)
-		} else {
+		case isTarball(f.Data):
+			archives = append(archives, f)
+		default:
 			rest = append(rest, f)
-		}
-		if len(charts) > maxCharts {
-			break
 		}
 	}
 	maps.DeleteFunc(folders, func(_ string, own []file) bool { return len(own) == 0 }) // subcharts
-	if len(charts)+len(folders) > maxCharts {
+	if len(archives)+len(folders) > maxCharts {
 		return nil, fmt.Errorf("%w of %d charts", errPastLimit, maxCharts)
+	}
+	for _, f := range archives {
+		if c, err := chart.LoadArchive(f.Name, bytes.NewReader(f.Data)); err == nil {
+			s.addChart(ctx, c, shownName(program, f.Name), watchedValues(rest, f.Name))
+		}
 	}
 	for _, dir := range slices.Sorted(maps.Keys(folders)) {
 		if c, err := loadChart(dir, folders[dir]); err == nil {
-			charts = append(charts, c)
+			s.addChart(ctx, c, shownName(program, dir), watchedValues(rest, dir))
 		} else {
 			rest = append(rest, folders[dir]...)
 		}
 	}
-	for _, c := range charts {
-		s.addChart(ctx, c, shownName(program, c.Path), watchedValues(rest, c.Path))
-	}
 	return rest, ctx.Err()
+}
+
+func isTarball(data []byte) bool {
+	unzipped, err := gzip.NewReader(bytes.NewReader(data))
+	if err == nil {
+		_, err = tar.NewReader(unzipped).Next()
+	}
+	return err == nil
 }
 
 // outermost returns the highest of some folders that is above a file, or "".

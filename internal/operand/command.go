@@ -58,10 +58,10 @@ func commandWords(line ...string) []string {
 // commandHash tells apart the containers that start one image in different ways. A command may hold a secret.
 func commandHash(launch *scan.Launch) string {
 	command, args := commandWords(launch.Command...), commandWords(launch.Args...)
-	if len(command)+len(args) == 0 {
+	if len(command)+len(args)+len(launch.Versions) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, command, args)))
+	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, command, args, launch.Versions)))
 }
 
 // startedPrograms returns the paths of the executables that a container starts, through any shell scripts.
@@ -75,18 +75,27 @@ func startedPrograms(files *layers.FileSystem, config v1.ImageConfig, launch *sc
 		line = slices.Concat(config.Entrypoint, config.Cmd)
 	}
 	s := &shell{
-		files: files, dir: config.WorkingDir, env: map[string]string{"PATH": defaultPath},
+		files: files, dir: config.WorkingDir, env: environment(config, launch),
 		byBase: map[string]string{}, seen: map[string]bool{},
-	}
-	for _, variable := range config.Env {
-		name, value, _ := strings.Cut(variable, "=")
-		s.env[name] = value
 	}
 	for _, name := range slices.Sorted(maps.Keys(files.Files)) {
 		s.byBase[path.Base(name)] = name
 	}
 	s.run(strings.Join(line, " "))
 	return s.programs
+}
+
+// environment returns the image's variables, and those of the container that give a version.
+func environment(config v1.ImageConfig, launch *scan.Launch) map[string]string {
+	env := map[string]string{"PATH": defaultPath}
+	for _, variable := range config.Env {
+		name, value, _ := strings.Cut(variable, "=")
+		env[name] = value
+	}
+	for _, variable := range launch.Versions {
+		env[variable.Name] = variable.Value
+	}
+	return env
 }
 
 // shell follows a command line far enough to see which programs it names.

@@ -11,7 +11,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
+
+	"github.com/opencontainers/go-digest"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/catalog/layers"
@@ -167,14 +170,15 @@ func (f *Finder) find(ctx context.Context, c container, allowed hosts) (found sc
 		image.Digest = d
 	}
 	launch := cmp.Or(c.Launch, &scan.Launch{})
-	key := readingKey{image.ByDigest(), commandHash(launch)}
+	// The key outlives the text of a bundle, and must not hold it in memory.
+	key := readingKey{image.Repo.At(digest.Digest(strings.Clone(image.Digest.String()))), commandHash(launch)}
 	result, err := f.readings.Do(key, func() (*reading, error) { return f.recallOrRead(ctx, key, launch, allowed) })
 	if err != nil {
 		return f.unread(c, err)
 	}
-	sites := f.sites(ctx, c, result, allowed)
-	f.note(key, result, sites)
-	return scan.Found{Sites: sites}
+	found = f.sites(ctx, c, result, allowed)
+	f.note(key, result, found.Sites)
+	return found
 }
 
 // lookupError is the failure to resolve an operator's own tag.

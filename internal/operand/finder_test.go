@@ -114,7 +114,7 @@ func (w *world) find(t *testing.T, fields string) (lines []string) {
 		t.Fatal(found.Problems)
 	}
 	for _, site := range found.Sites {
-		state := map[scan.SkipKind]string{scan.Unpaired: " unpaired", scan.NotPulled: " not pulled", scan.UnknownImage: " unknown"}
+		state := map[scan.SkipKind]string{scan.Unpaired: " unpaired", scan.NotPulled: " not pulled"}
 		if site.Role == scan.Operand {
 			lines = append(lines, site.Text+" "+strings.TrimPrefix(site.Rule, "operand/")+state[site.Skip.Kind])
 		}
@@ -155,6 +155,7 @@ var (
 		"quay.io/orchard/part:3.1 manifest",
 		"quay.io/orchard/proxy:2.8.1 tag",
 		"quay.io/orchard/reloader:v0.9.0-slim tag",
+		"quay.io/orchard/router:1.1 reference",
 		"quay.io/orchard/scanner:v4.0.0 reference",
 		"quay.io/orchard/shop:6.1 chart",
 		"quay.io/orchard/updater:v1.2.1 tag",
@@ -276,10 +277,12 @@ func TestHelmAndAnsibleOperators(t *testing.T) {
 		"opt/helm/helm-charts/strict/templates/pod.yaml": pod + `{{ .Values.image }}{{ fail "set a licence" }}`,
 
 		"opt/ansible/roles/a/defaults/main.yml": "db_image: quay.io/o/db\ndb_image_version: '15'\nweb_image: quay.io/o/web:1.2\n" +
-			"app_image: quay.io/o/app\napp_image_version: \"{{ lookup('env', 'APP_VERSION') }}\"\n",
+			"app_image: quay.io/o/app\napp_image_version: \"{{ lookup('env', 'APP_VERSION') or 'latest' }}\"\n" +
+			"job_image: \"quay.io/o/web:{{ app_image_version }}\"\nlog_version: '8.1'\n",
 		"opt/ansible/roles/a/tasks/main.yml": "- k8s:\n    definition:\n      kind: Pod\n      apiVersion: v1\n" +
 			"      spec: {containers: [{image: 'docker.io/memcached:1.4.36-alpine'}]}\n",
 		"opt/ansible/roles/a/templates/pod.yaml.j2": "{% if x %}\n" + pod + "\"{{ image | default('quay.io/o/task:4.0') }}\"\n" +
+			"  - image: quay.io/o/log:{{ log_version }}\n  - image: quay.io/o/db:{{ log_version.split('.')[0] }}\n" +
 			"  - image: quay.io/o/side:{{ version }}\n  # image: quay.io/o/old:1.0\n{% endif %}\n",
 
 		"opt/ansible/molecule/default/pod.yaml":      pod + "quay.io/o/test:1.0\n",
@@ -288,11 +291,19 @@ func TestHelmAndAnsibleOperators(t *testing.T) {
 	} {
 		image[name] = []byte(text)
 	}
-	expect(t, newWorld(t, entrypoint, image).find(t, ""), []string{
+	image["opt/charts/packed-1.0.0.tgz"] = registrytest.FilesLayer(files{
+		"packed/Chart.yaml":         []byte("{apiVersion: v2, name: packed, version: 1.0.0}"),
+		"packed/templates/pod.yaml": []byte(pod + "quay.io/o/packed:{{ .Chart.Version }}\n"),
+	}).Bytes
+	expect(t, newWorld(t, entrypoint, image).find(t, "env: [{name: APP_VERSION, value: '7.7'}]"), []string{
 		"docker.io/library/memcached:1.4.36-alpine manifest",
 		"docker.io/library/nginx:1.25 chart",
-		"quay.io/o/app manifest unpaired",
+		"quay.io/o/app:7.7 manifest",
+		"quay.io/o/db manifest unpaired",
+		"quay.io/o/log:8.1 manifest",
+		"quay.io/o/web:7.7 manifest",
 		"quay.io/o/db:15 manifest",
+		"quay.io/o/packed:1.0.0 chart",
 		"quay.io/o/shop:2.0 chart",
 		"quay.io/o/side manifest unpaired",
 		"quay.io/o/strict:3.0 chart",
@@ -304,8 +315,10 @@ func TestHelmAndAnsibleOperators(t *testing.T) {
 func TestARegistryThatIsDownFailsAndIsNotRemembered(t *testing.T) {
 	w := newWorld(t, entrypoint, files{"manager": stripped()})
 	w.public.down = "ghcr.io"
-	if found := w.find(t, ""); !slices.Contains(found, "ghcr.io/orchard/login name unknown") {
-		t.Errorf("got %q", found)
+	found := scan.BatchOf(&scan.Site{Ref: w.operator, Certainty: scan.Sure}).Found
+	w.Add(t.Context(), &found)
+	if failures := found.Problems.Failures(); len(failures) != 1 || failures[0].Image != "ghcr.io/orchard/login" {
+		t.Errorf("got %v", failures)
 	}
 	lock := &resolve.Lock{}
 	w.Record(lock)

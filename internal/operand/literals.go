@@ -32,6 +32,8 @@ type use struct {
 	name
 	file     string
 	evidence resolve.Evidence
+	// hasUnknownTag says that a template adds a tag, so that no other image of the repository stands for this one.
+	hasUnknownTag bool
 	// literal is zero for a manifest.
 	literal gobinary.Literal
 	// versions are those that the code around it has, the nearest first.
@@ -75,6 +77,7 @@ func (s *search) addLiterals(file string, literals []gobinary.Literal) error {
 
 // addJoined adds the names that lie below a namespace: any with its own tag, and others only right beside it.
 func (s *search) addJoined(file string, c *code, at int, namespace string) {
+	s.looked++
 	for _, i := range c.around(at) {
 		text := c.literals[i].Text
 		if !strings.Contains(text, ":") && max(i-at, at-i) > 2 {

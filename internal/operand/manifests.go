@@ -103,13 +103,7 @@ var (
 
 func (s *search) addManifest(shown string, f file) {
 	data := s.unzipped(f.Data)
-	if !bytes.Contains(data, []byte("mage")) && !bytes.Contains(data, []byte("MAGE")) {
-		return
-	}
-	// Help texts, schemas and lists of packages name images too.
-	isObject := kindKey.Match(data) && bytes.Contains(data, []byte("apiVersion"))
-	if !isObject && (f.Name == "" && !imageLine.Match(data) || bytes.HasPrefix(bytes.TrimSpace(data), []byte(`{"`)) ||
-		path.Ext(f.Name) == ".json") {
+	if !mayNameImages(f.Name, data) {
 		return
 	}
 	found := s.newScanner().Manifests(shown, data)
@@ -117,6 +111,22 @@ func (s *search) addManifest(shown string, f file) {
 	if len(found.Problems) > 0 || bytes.Contains(data, []byte("{{")) {
 		s.addTemplate(string(data), shown, resolve.EvidenceManifest)
 	}
+}
+
+// mayNameImages leaves out help texts, schemas and lists of packages, whose images are examples or were used in a build.
+func mayNameImages(name string, data []byte) bool {
+	has := func(text string) bool { return bytes.Contains(data, []byte(text)) }
+	switch base := strings.ToLower(path.Base(name)); {
+	case !has("mage") && !has("MAGE") && !has(".io/"):
+		return false
+	case has("apiVersion") && kindKey.Match(data):
+		return true
+	case name == "":
+		return imageLine.Match(data)
+	case path.Ext(name) == ".json":
+		return strings.Contains(base, "image") || strings.Contains(base, "version")
+	}
+	return true
 }
 
 // unzipped returns data as it is unless it is gzipped, as go-bindata leaves a file.
@@ -179,6 +189,7 @@ func (s *search) addText(full, written, shown string, evidence resolve.Evidence)
 	image, err := ref.Parse(strings.Clone(full))
 	guess := !strings.Contains(written, "/")
 	if err == nil && (!guess || hasVersion(image)) {
-		s.uses = append(s.uses, &use{name: name{image: pulled(image), guess: guess}, file: shown, evidence: evidence})
+		n := name{image: pulled(image), guess: guess}
+		s.uses = append(s.uses, &use{name: n, file: shown, evidence: evidence, hasUnknownTag: strings.HasSuffix(written, "%s")})
 	}
 }

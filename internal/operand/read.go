@@ -10,6 +10,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+
 	"github.com/pinmirror/pinmirror/internal/catalog/layers"
 	"github.com/pinmirror/pinmirror/internal/concurrent/gate"
 	"github.com/pinmirror/pinmirror/internal/operand/gobinary"
@@ -28,15 +30,15 @@ const (
 )
 
 const (
-	// imagesInFlight bounds the unpacked files on disk, and programsInFlight the memory.
-	imagesInFlight   = 24
-	programsInFlight = 2
-	lookupsInFlight  = 64
+	// imagesInFlight bounds the downloads, and unpackedAtOnce the memory and the unpacked files on disk.
+	imagesInFlight  = 24
+	unpackedAtOnce  = 2
+	lookupsInFlight = 64
 )
 
-type limits struct{ images, programs *gate.Gate }
+type limits struct{ images, unpacked *gate.Gate }
 
-func newLimits() limits { return limits{gate.New(imagesInFlight), gate.New(programsInFlight)} }
+func newLimits() limits { return limits{gate.New(imagesInFlight), gate.New(unpackedAtOnce)} }
 
 var errPastLimit = errors.New("it is past the limit")
 
@@ -74,8 +76,17 @@ func (f *Finder) collect(ctx context.Context, s *search, image ref.Ref, launch *
 	if err != nil {
 		return err
 	}
+	download, err := opened.Download(ctx, maxImageSize)
+	if err != nil {
+		return err
+	}
+	defer download.Remove()
+	if err := f.limits.unpacked.Enter(ctx, 0); err != nil {
+		return err
+	}
+	defer f.limits.unpacked.Leave()
 	var hasCode atomic.Bool
-	files, err := opened.Unpack(ctx, maxImageSize, func(name string, size int64, magic string) bool {
+	files, err := download.Unpack(ctx, func(name string, size int64, magic string) bool {
 		if magic == elf.ELFMAG {
 			hasCode.Store(true)
 		}
@@ -86,11 +97,11 @@ func (f *Finder) collect(ctx context.Context, s *search, image ref.Ref, launch *
 	}
 	defer files.Remove()
 	s.hasCode = hasCode.Load()
-	if err := f.limits.programs.Enter(ctx, 0); err != nil {
-		return err
-	}
-	defer f.limits.programs.Leave()
-	for _, name := range startedPrograms(files, opened.Config, launch) {
+	return s.addFiles(ctx, files, opened.Config, launch)
+}
+
+func (s *search) addFiles(ctx context.Context, files *layers.FileSystem, config v1.ImageConfig, launch *scan.Launch) error {
+	for _, name := range startedPrograms(files, config, launch) {
 		if err := s.addProgram(ctx, "/"+name, files.Files[name]); err != nil {
 			return fmt.Errorf("reading /%s: %w", name, err)
 		}
@@ -99,6 +110,7 @@ func (f *Finder) collect(ctx context.Context, s *search, image ref.Ref, launch *
 	if err != nil {
 		return err
 	}
+	fillRoles(manifests, environment(config, launch))
 	return s.addManifests(ctx, manifests, "")
 }
 

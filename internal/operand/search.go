@@ -273,8 +273,9 @@ func (s *search) unproven() (operands []resolve.Operand) {
 		}
 	}
 	for _, u := range s.uses {
-		isFound := hasVersion(u.image) && s.proof.exists(u.image) || !hasVersion(u.image) && covered[u.image.Repo.String()]
-		if s.proof.failures[u.image.Repo] != nil && !s.proof.exists(u.image) || !u.guess && !isFound {
+		isCovered := !hasVersion(u.image) && !u.hasUnknownTag && covered[u.image.Repo.String()]
+		isUnanswered := s.proof.failures[u.image.Repo] != nil
+		if !s.proof.exists(u.image) && (isUnanswered || !u.guess && !isCovered) {
 			operands = append(operands, resolve.Operand{Image: u.image, Evidence: u.evidence, File: u.file, Unproven: true})
 		}
 	}

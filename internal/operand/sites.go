@@ -1,6 +1,7 @@
 package operand
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -18,26 +19,31 @@ import (
 var errUnknownHost = errors.New("its registry is not one that this run uses")
 
 // sites returns what a reading means for one container. A reading may come from a mirror, so it is not trusted.
-func (f *Finder) sites(ctx context.Context, c container, r *reading, allowed hosts) []*scan.Site {
+func (f *Finder) sites(ctx context.Context, c container, r *reading, allowed hosts) (found scan.Found) {
 	operands := r.Operands[:min(len(r.Operands), maxOperands)]
-	sites := parallel.Map(lookupsInFlight, operands, func(o resolve.Operand) *scan.Site {
+	for _, each := range parallel.Map(lookupsInFlight, operands, func(o resolve.Operand) scan.Found {
 		site := &scan.Site{
 			File: c.File, Line: c.Line, Rule: "operand/" + string(o.Evidence), FoundIn: o.File,
 			Text: o.Image.String(), Ref: o.Image, Role: scan.Operand, Form: scan.Unwritten, Certainty: scan.Sure,
 		}
-		if setting := overriddenBy(c.Launch, o, operands); setting != "" {
+		f.Exceptions.Apply([]*scan.Site{site})
+		one := scan.Found{Sites: []*scan.Site{site}}
+		switch setting := c.overriding(o, operands); {
+		case site.IsSkipped():
+		case setting != "":
 			site.SkipAs(scan.NotPulled, setting+" overrides it")
-			return site
+		case !hasVersion(o.Image):
+			one.Problems = f.skipUnproven(site, c, r.unanswered[o.Image.Repo])
+		default:
+			if err := f.confirm(ctx, site, o, allowed); err != nil {
+				one.Problems = f.skipUnproven(site, c, err)
+			}
 		}
-		if f.Exceptions.Skip.Match(site) || !hasVersion(o.Image) {
-			f.skipUnproven(site, c, r.unanswered[o.Image.Repo])
-		} else if err := f.confirm(ctx, site, o, allowed); err != nil {
-			f.skipUnproven(site, c, err)
-		}
-		return site
-	})
-	f.Exceptions.Apply(sites)
-	return sites
+		return one
+	}) {
+		found.Add(each)
+	}
+	return found
 }
 
 func hasVersion(image ref.Ref) bool { return image.Tag != "" || image.Pinned() }
@@ -75,8 +81,9 @@ func (f *Finder) digestOf(ctx context.Context, image ref.Ref) (digest.Digest, er
 	return "", resolve.ErrNotLocked
 }
 
-// skipUnproven says why a name yields no image. err is nil if no version was found for it.
-func (f *Finder) skipUnproven(site *scan.Site, c container, err error) {
+// skipUnproven says why a name yields no image, and fails if a registry did not answer.
+// err is nil if no version was found for it.
+func (f *Finder) skipUnproven(site *scan.Site, c container, err error) scan.Problems {
 	const named = "the operator names it, but "
 	switch {
 	case f.isNamed(site.Ref.Repo, c):
@@ -87,11 +94,11 @@ func (f *Finder) skipUnproven(site *scan.Site, c container, err error) {
 		site.SkipAs(scan.Unpaired, named+err.Error())
 	case isAbsent(err):
 		site.SkipAs(scan.Unpaired, named+"its registry does not have it, or needs a login")
-	case site.Ref.Repo.Host == f.defaultHost(): // a short name is only a guess, and many networks block Docker Hub
-		site.SkipAs(scan.Unpaired, named+"its registry does not answer: "+err.Error())
 	default:
-		site.SkipAs(scan.UnknownImage, named+"its registry does not answer: "+err.Error())
+		site.SkipAs(scan.NotPulled, named+"its registry does not answer: "+err.Error())
+		return scan.Problems{site.OperandProblem()}
 	}
+	return nil
 }
 
 // isNamed reports whether the user or the publisher has said which image of a repository is meant.
@@ -102,13 +109,13 @@ func (f *Finder) isNamed(repo ref.Repo, c container) bool {
 		})
 }
 
-// overriddenBy returns the variable or flag of a container that takes the place of an operand, or "".
-func overriddenBy(launch *scan.Launch, o resolve.Operand, all []resolve.Operand) string {
-	if launch == nil {
+// overriding returns the variable or flag that takes the place of an operand, or "".
+func (c container) overriding(o resolve.Operand, all []resolve.Operand) string {
+	if c.Launch == nil {
 		return ""
 	}
 	isUnset := func(name string) bool {
-		return !slices.ContainsFunc(launch.Settings, func(s scan.NamedValue) bool { return s.Name == name })
+		return !slices.ContainsFunc(c.Launch.Settings, func(s scan.NamedValue) bool { return s.Name == name })
 	}
 	switch {
 	case slices.ContainsFunc(o.Settings, isUnset):
@@ -118,19 +125,19 @@ func overriddenBy(launch *scan.Launch, o resolve.Operand, all []resolve.Operand)
 	case o.Image.Pinned(): // to keep it costs no rule for tags
 		return ""
 	}
-	return overriddenByName(launch, o.Image, all)
+	return c.overridingByName(o.Image, all)
 }
 
-// overriddenByName goes by the last part of the name, where the code does not show which setting it reads.
+// overridingByName goes by the last part of the name, where the code does not show which setting it reads.
 // An operator may have several versions of an image, so each needs a setting of its own.
-func overriddenByName(launch *scan.Launch, image ref.Ref, all []resolve.Operand) string {
+func (c container) overridingByName(image ref.Ref, all []resolve.Operand) string {
 	name := path.Base(image.Repo.Path)
 	var settings []string
-	for _, setting := range launch.Settings {
+	for _, setting := range c.Launch.Settings {
 		value, err := ref.Parse(setting.Value)
 		switch {
 		case err != nil || path.Base(value.Repo.Path) != name:
-		case value.Tag == image.Tag:
+		case cmp.Or(value.Tag, c.commentTag(setting.Value)) == image.Tag:
 			return setting.Name
 		default:
 			settings = append(settings, setting.Name)
@@ -146,4 +153,15 @@ func overriddenByName(launch *scan.Launch, image ref.Ref, all []resolve.Operand)
 		return ""
 	}
 	return strings.Join(settings, " or ")
+}
+
+// commentTag returns the tag that a pin in the container's CSV has moved into a comment, or "".
+func (c container) commentTag(text string) string {
+	if c.csv == nil {
+		return ""
+	}
+	if i := slices.IndexFunc(c.csv.Sites, func(site *scan.Site) bool { return site.Text == text }); i >= 0 {
+		return c.csv.Sites[i].CommentTag
+	}
+	return ""
 }

@@ -103,7 +103,7 @@ func (f *Found) skipProblems(wanted func(*Site) bool) Problems {
 
 func (s *Site) skipProblem() Problem {
 	if s.Role == Operand {
-		return s.operandProblem()
+		return s.OperandProblem()
 	}
 	if s.Skip.Kind == Malformed {
 		return s.Problem(s.Skip.Why, "write it as [registry/]name[:tag] with the name in lower case").

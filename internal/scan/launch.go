@@ -15,6 +15,8 @@ type Launch struct {
 	Command, Args []string
 	// Settings are those of its variables and flags whose values may be images.
 	Settings []NamedValue
+	// Versions are its variables that are named for a version or a tag.
+	Versions []NamedValue
 }
 
 // NamedValue is a variable or a flag.
@@ -30,6 +32,8 @@ func launchOf(at fieldPath) *Launch {
 		for _, s := range settingsIn(at.sibling(key)) {
 			if value := s.value.Text(); strings.Contains(value, ":") && looksLikeImage(value, mentionsImage(s.name)) {
 				launch.Settings = append(launch.Settings, NamedValue{strings.TrimLeft(s.name, "-"), value})
+			} else if key == "env" && (strings.HasSuffix(s.name, "VERSION") || strings.HasSuffix(s.name, "TAG")) {
+				launch.Versions = append(launch.Versions, NamedValue{s.name, value})
 			}
 		}
 	}
@@ -72,7 +76,8 @@ func (f *Found) Unpaired() Problems {
 	return f.skipProblems(func(site *Site) bool { return site.Skip.Kind == Unpaired }).AsWarnings()
 }
 
-func (s *Site) operandProblem() Problem {
+// OperandProblem returns the failure of an [Operand] that is skipped, with the ways to solve it.
+func (s *Site) OperandProblem() Problem {
 	image := s.Text
 	if s.Ref.Tag == "" && !s.Ref.Pinned() {
 		image += ":TAG"

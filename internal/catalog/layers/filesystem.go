@@ -5,7 +5,6 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -14,19 +13,16 @@ import (
 	"strings"
 	"sync/atomic"
 
-	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 	"golang.org/x/sync/errgroup"
 )
 
 const (
 	// maxLinks is the kernel's own limit on the symbolic links in one path.
 	maxLinks = 40
-	// maxKeptLayers bounds the bytes of the layers that [Image.Unpack] leaves on disk for a copy to take.
-	maxKeptLayers = 8 << 30
 	// maxKeptNames bounds the bytes of the paths that are kept of one image.
-	maxKeptNames = 32 << 20
-	// maxLayers and maxPath are above what a runtime can mount.
-	maxLayers = 256
+	maxKeptNames   = 32 << 20
+	layersInFlight = 8
+	// maxPath is the kernel's own limit.
 	maxPath   = 4096
 	magicSize = 4
 )
@@ -81,31 +77,15 @@ func (f *FileSystem) Resolve(name string) string {
 	return resolved
 }
 
-// Unpack takes the files that a filter chooses. limit bounds the bytes of all layers, unpacked.
-// A layer that is not a tar archive counts as far as it can be read.
-func (i *Image) Unpack(ctx context.Context, limit int64, keep Filter) (*FileSystem, error) {
-	blobs := i.read.Blobs[1:]
-	if len(blobs) > maxLayers {
-		return nil, tooLarge(limit)
-	}
-	left := limit
-	for _, blob := range blobs {
-		if left -= blob.Size; left < 0 {
-			return nil, tooLarge(limit)
-		}
-	}
-	u := &unpacker{Image: i, limit: limit, keep: keep}
-	all := make([]*FileSystem, len(blobs))
+// Unpack takes the files that a filter chooses. A layer that is not a tar archive counts as far as it can be read.
+func (d *Download) Unpack(ctx context.Context, keep Filter) (*FileSystem, error) {
+	u := &unpacker{Download: d, keep: keep}
+	all := make([]*FileSystem, len(d.layers))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(8)
-	for n, blob := range blobs {
+	group.SetLimit(layersInFlight)
+	for n, layer := range d.layers {
 		all[n] = newFileSystem()
-		group.Go(func() error {
-			if err := u.unpack(ctx, blob, all[n]); err != nil {
-				return fmt.Errorf("reading layer %.19s: %w", blob.Digest, err)
-			}
-			return nil
-		})
+		group.Go(func() error { return u.unpack(ctx, layer.file, all[n]) })
 	}
 	err := group.Wait()
 	merged := newFileSystem()
@@ -136,14 +116,13 @@ func (f *FileSystem) apply(layer *FileSystem) {
 }
 
 type unpacker struct {
-	*Image
-	limit       int64
+	*Download
 	keep        Filter
 	size, names atomic.Int64
 }
 
-func (u *unpacker) unpack(ctx context.Context, blob v1.Descriptor, layer *FileSystem) error {
-	file, err := u.openLayer(ctx, blob)
+func (u *unpacker) unpack(ctx context.Context, name string, layer *FileSystem) error {
+	file, err := os.Open(name)
 	if err != nil {
 		return err
 	}
@@ -157,22 +136,6 @@ func (u *unpacker) unpack(ctx context.Context, blob v1.Descriptor, layer *FileSy
 		return err
 	}
 	return ctx.Err()
-}
-
-// openLayer leaves the layer in the store for a copy to take, unless too many are there.
-func (u *unpacker) openLayer(ctx context.Context, blob v1.Descriptor) (*os.File, error) {
-	s := u.store
-	defer s.lockBlob(blob.Digest)()
-	isNew := s.blobs.Get(blob.Digest) == ""
-	name, err := s.download(ctx, u.Ref.Repo, blob, u.near)
-	if err != nil {
-		return nil, err
-	}
-	file, err := os.Open(name)
-	if isNew && s.keptLayers.Add(blob.Size) > maxKeptLayers && os.Remove(name) == nil {
-		s.blobs.Set(blob.Digest, "")
-	}
-	return file, err
 }
 
 func (u *unpacker) take(layer *FileSystem, header *tar.Header, content *bufio.Reader) error {

@@ -5,6 +5,7 @@
 package gobinary
 
 import (
+	"bytes"
 	"debug/elf"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ var (
 	ErrTooLarge = fmt.Errorf("the program is past the limit of %d MiB or %d pointers", MaxSize>>20, maxPointers)
 )
 
-// Data is the [Literal.Function] of a literal that a variable or a table holds.
+// Data is the [Literal.Function] of a literal that a variable, a table or a struct's tag holds.
 const Data = 0
 
 // Literal is one use of a string that is a single word of printable ASCII.
@@ -76,6 +77,7 @@ func Read(r io.ReaderAt) (*Program, error) {
 	for _, at := range p.headers {
 		p.add(p.header(at), Data, at)
 	}
+	p.addTagDefaults()
 	for _, use := range p.uses {
 		p.addUse(use)
 		if len(p.Literals) > maxPointers {
@@ -182,6 +184,20 @@ func (p *reader) addUse(u use) {
 	case variable.size <= maxList:
 		for i := range variable.size {
 			p.add(p.header(variable.start+i*headerSize), u.function, u.at)
+		}
+	}
+}
+
+// addTagDefaults adds the values in struct tags such as default:"x" and envDefault:"x". No pointer leads to a tag.
+func (p *reader) addTagDefaults() {
+	key := []byte(`efault:"`)
+	for _, data := range p.data {
+		_, rest, found := bytes.Cut(data.bytes, key)
+		for ; found && len(p.Literals) <= maxPointers; _, rest, found = bytes.Cut(rest, key) {
+			start := data.start + uint64(len(data.bytes)-len(rest))
+			if size := bytes.IndexByte(rest[:min(len(rest), maxLiteral)], '"'); size > 0 {
+				p.add(span{start, uint64(size)}, Data, start)
+			}
 		}
 	}
 }

@@ -109,7 +109,12 @@ func lookAlikes() []string {
 	}
 }
 
+type settings struct {
+	Router string `env:"ROUTER_IMAGE" envDefault:"quay.io/orchard/router:1.1"`
+}
+
 func main() {
+	fmt.Println(settings{})
 	fmt.Println(digestsBesideNames(), digestElsewhere(), agent, variables(), format(), belowRegistry(), newestOfList())
 	fmt.Println(twoTags())
 	fmt.Println(shortNames(), overridable(), doubtful(), lookAlikes(), databases, assets, job, template, packed)
