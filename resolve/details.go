@@ -61,9 +61,12 @@ type Need struct {
 	Package string `json:"package,omitempty"`
 	Bundle  string `json:"bundle,omitempty"`
 	Catalog string `json:"catalog,omitempty"`
-	// Relocated says that the file names the image at the mirror, and so needs no rule.
-	Relocated bool `json:"relocated,omitempty"`
+	// RelocatedTo is the repository of a mirror that the file names, so that it needs no rule.
+	RelocatedTo ref.Repo `json:"relocatedTo,omitzero"`
 }
+
+// IsRelocated reports whether the file names the image at a mirror.
+func (n Need) IsRelocated() bool { return n.RelocatedTo != ref.Repo{} }
 
 // String returns "file:line", "bundle NAME" or "catalog NAME".
 func (n Need) String() string {
@@ -127,7 +130,7 @@ func (l *Lock) Pulled(images []Image) (pulled []Image) {
 
 // IsRelocated reports whether all that needs the image names it at the mirror.
 func (d Details) IsRelocated() bool {
-	return len(d.NeededBy) > 0 && !slices.ContainsFunc(d.NeededBy, func(need Need) bool { return !need.Relocated })
+	return len(d.NeededBy) > 0 && !slices.ContainsFunc(d.NeededBy, func(need Need) bool { return !need.IsRelocated() })
 }
 
 // Describe adds to what the lock knows of an image, as [Details.Update] does.

@@ -32,6 +32,7 @@ var spellings = [advice.Count]spelling{
 	advice.KeepGoing:   {flag: "keep-going"},
 	advice.Operands:    {flag: "operands"},
 	advice.To:          {flag: "to", placeholder: "REGISTRY[/PREFIX]"},
+	advice.Policy:      {flag: "policy", placeholder: "PATH", repeatable: true},
 	advice.Reachable:   {flag: "reachable", placeholder: "HOST", repeatable: true},
 	advice.Lock:        {flag: "lock", placeholder: "FILE"},
 

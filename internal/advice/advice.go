@@ -30,6 +30,7 @@ const (
 	Operands
 	To
 	Reachable
+	Policy
 
 	Catalog
 	OpenShiftVersion

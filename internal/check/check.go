@@ -150,6 +150,7 @@ func (c *checker) checkPolicy() {
 
 func (c *checker) checkSite(site *scan.Site) {
 	if site.IsSkipped() {
+		c.checkOperator(site)
 		return
 	}
 	if site.Stale != "" {

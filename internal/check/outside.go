@@ -41,6 +41,14 @@ func (c *checker) checkOrigin(site *scan.Site) {
 	}
 }
 
+// checkOperator reports an operator from a catalog where no rule is to be relied on. Its bundle names its images.
+func (c *checker) checkOperator(site *scan.Site) {
+	if site.Skip.Kind == scan.FromCatalog && c.OnlyFrom != nil && c.Policy == nil {
+		const cause = "an operator from a catalog pulls its images by their sources' names, so the nodes need mirror rules"
+		c.add(NotFromMirror, site.Problem(cause, "").With(advice.Policy.To("check it against those rules", "")))
+	}
+}
+
 // needsRule reports whether only a mirror rule can take a node's pull of the site to the mirror.
 func (c *checker) needsRule(site *scan.Site) bool {
 	return !site.Kind.IsFetched() && c.OnlyFrom == nil && IsOutside(site, c.Reachable)

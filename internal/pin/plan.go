@@ -29,9 +29,9 @@ type Plan struct {
 // Items returns what each site pulls once the plan is written.
 func (p *Plan) Items() []content.Item {
 	rewritten := p.rewritten()
-	relocated := map[*scan.Site]bool{}
+	places := map[*scan.Site]ref.Repo{}
 	for _, pin := range p.Pins {
-		relocated[pin.Site] = pin.Relocates()
+		places[pin.Site] = pin.Repo
 	}
 	var items []content.Item
 	for _, site := range p.resolution.found.Sites {
@@ -39,7 +39,9 @@ func (p *Plan) Items() []content.Item {
 			item := content.New(image, cmp.Or(site.Kind, resolve.KindImage), resolve.Need{File: site.File, Line: site.Line})
 			item.TagAllowed = site.TagAllowed
 			item.URL = site.URL
-			item.NeededBy[0].Relocated = site.IsRelocated() || relocated[site]
+			if place := cmp.Or(places[site], site.Asked()); place != site.Ref.Repo {
+				item.NeededBy[0].RelocatedTo = place
+			}
 			items = append(items, item)
 		}
 	}

@@ -129,7 +129,7 @@ func (r *Runner) Check(ctx context.Context, job CheckJob) (*CheckResult, error) 
 	found.Problems = append(found.Problems, unserved...)
 	result := &CheckResult{Findings: check.Inputs(found, job.Cluster, job.Lock), References: len(found.Sites)}
 	for _, bundle := range s.bundles {
-		findings := check.Bundle(&bundle.Found, job.Cluster)
+		findings := check.Bundle(&bundle.Found, check.Cluster{Policy: job.Cluster.Policy, Reachable: job.Cluster.Reachable})
 		result.Bundles = append(result.Bundles, BundleFindings{bundle.Name, findings})
 		result.Findings = append(result.Findings, findings...)
 		result.References += len(bundle.Sites)

@@ -143,5 +143,5 @@ func (d *destination) check(wanted *resolve.Lock, more ...ref.Repo) error {
 			all = append(all, other.Lock().Images...)
 		}
 	}
-	return cmp.Or(d.Mapping.CheckTags(all), outdir.Check(d.Options, wanted, more...))
+	return cmp.Or(d.checkRelocated(wanted), d.Mapping.CheckTags(all), outdir.Check(d.Options, wanted, more...))
 }

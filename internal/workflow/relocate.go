@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/check"
@@ -94,7 +96,7 @@ var errNoTarget = OptionError{advice.Attach(errors.New("a relocation needs a mir
 func (r *relocations) write(ctx context.Context, plan *pin.Plan, items []content.Item) (noted []string, err error) {
 	var sources []input.Relocated
 	for _, item := range items {
-		if need := item.NeededBy[0]; need.Relocated && need.File != input.Stdin {
+		if need := item.NeededBy[0]; need.IsRelocated() && need.File != input.Stdin {
 			sources = append(sources, input.Relocated{Repo: item.Ref.Repo, URL: item.URL})
 		}
 	}
@@ -165,4 +167,43 @@ func (d *destination) adoptRelocations(ctx context.Context, r *relocations, conn
 		r.Add(d.Mapping, known)
 	}
 	return nil
+}
+
+// checkRelocated refuses a destination that none of the relocated references names, since the cluster would not find them.
+// Some may name another mirror, as in a repository for two sites.
+func (d *destination) checkRelocated(wanted *resolve.Lock) error {
+	mirror := mapping.Mapping{To: d.NodeAddress(), Layout: d.Mapping.Layout}
+	var refusal error
+	for _, image := range wanted.Images {
+		for _, need := range wanted.DetailsOf(image.Ref).NeededBy {
+			switch place := mirror.Repo(image.Ref.Repo); {
+			case need.RelocatedTo == place:
+				return nil
+			case need.IsRelocated() && refusal == nil:
+				err := fmt.Errorf("%s names %s, but this run puts it at %s", need, need.RelocatedTo, place)
+				refusal = advice.Attach(err, adviceForPlace(mirror, image.Ref.Repo, need.RelocatedTo)...)
+			}
+		}
+	}
+	return refusal
+}
+
+// adviceForPlace gives the options with which a source goes to the place that a file names.
+func adviceForPlace(mirror mapping.Mapping, source, place ref.Repo) (ways []advice.Advice) {
+	for _, layout := range []mapping.Layout{mapping.LayoutHost, mapping.LayoutFlat, mapping.LayoutOCMirror} {
+		below := mapping.Mapping{Layout: layout}.Repo(source).Path
+		prefix, fits := strings.CutSuffix(place.String(), "/"+below)
+		if !fits {
+			continue
+		}
+		if layout != mirror.Layout {
+			ways = append(ways, advice.Layout.To("give it that name", layout.String()))
+		}
+		if prefix != mirror.To.String() {
+			ways = append(ways, advice.To.To("copy it there", prefix),
+				advice.Advice{Purpose: "if that is the cluster's name for this mirror", Option: advice.PullFrom, Value: prefix})
+		}
+		break
+	}
+	return append(ways, advice.RunRelocate.To("change the files", ""))
 }

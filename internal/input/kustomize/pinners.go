@@ -91,11 +91,15 @@ func (l imageList) entryFor(pin scan.Pin) *document.Node {
 	}
 	repository = cmp.Or(newName, repository)
 	newTag := strings.TrimSuffix(pin.Ref().ByTag().Tag+"@"+pin.Digest.String(), "@")
+	onlyDigest := !pin.Moves() && pin.Ref().Pinned() && pin.Ref().Tag == ""
 	if l.asText {
 		// Argo CD sorts entries by name, and this one must follow the one that renames. The optional ~ sorts last.
 		sortsLater := func(item *document.Node) bool { return item.Text() > name }
 		if slices.ContainsFunc(l.parent.Get(l.key).Items(), sortsLater) {
 			name = "~?" + name
+		}
+		if onlyDigest {
+			return document.String(name + "=" + repository + "@" + pin.Digest.String())
 		}
 		return document.String(name + "=" + repository + ":" + newTag)
 	}
@@ -103,7 +107,7 @@ func (l imageList) entryFor(pin scan.Pin) *document.Node {
 	if newName != "" {
 		item.With("newName", document.String(repository))
 	}
-	if !pin.Moves() && pin.Ref().Pinned() && pin.Ref().Tag == "" {
+	if onlyDigest {
 		return item.With("digest", document.String(pin.Digest.String()))
 	}
 	return item.With("newTag", document.String(newTag))
