@@ -113,7 +113,8 @@ func (t *install) refuseMisplaced(out []byte, pins []scan.Pin) scan.Problems {
 		ownField := pin.Digest != "" && (pin.Site.Form == scan.TagField || pin.Site.Form == scan.DigestField)
 		left := func(site *scan.Site) bool {
 			sameVersion := site.Text == pin.Site.Text || site.Ref.Pinned() && site.Ref.Digest == pin.Digest
-			return site.Role == scan.Container && site.WrittenName() == pin.Site.WrittenName() && sameVersion
+			isPulled := site.Role == scan.Container && site.Name != standInName
+			return isPulled && site.WrittenName() == pin.Site.WrittenName() && sameVersion
 		}
 		var cause string
 		switch {

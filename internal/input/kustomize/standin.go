@@ -52,7 +52,7 @@ func (fs *buildFS) standIn(k *kustomization, origins []*origin) ([]byte, error) 
 		case fs.marked:
 			image = withoutDigest(image) + "@" + o.marker
 		case pin >= 0:
-			image = withoutDigest(image) + "@" + fs.pins[pin].Digest.String()
+			image = pinnedValue(image, fs.pins[pin])
 		}
 		containers = append(containers, map[string]string{"name": standInName, "image": image})
 	}
