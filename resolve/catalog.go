@@ -18,6 +18,9 @@ const (
 	UpstreamNamespace  = "olm"
 )
 
+// BuiltFromAnnotation gives the source of a built catalog on its cluster objects, for when manifests include a copy.
+const BuiltFromAnnotation = "pinmirror/built-from"
+
 // Catalog records an operator catalog that was built for a mirror. It holds all that its cluster objects need.
 type Catalog struct {
 	// Name is that of its cluster objects, and tells it from the lock's other catalogs.

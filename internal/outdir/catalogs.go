@@ -104,16 +104,25 @@ func namespaceFor(catalog, earlier resolve.Catalog, formats []Format) string {
 	return resolve.UpstreamNamespace
 }
 
+type fields = map[string]any
+
+// metadata adds the source of a catalog that manifests subscribe to, since its objects may be committed beside them.
+func metadata(c resolve.Catalog, names fields) fields {
+	if c.IsSubscribed() {
+		names["annotations"] = fields{resolve.BuiltFromAnnotation: c.Source.String()}
+	}
+	return names
+}
+
 // encodeCatalogs names each image at the mirror itself, so that a catalog starts before any rule has reached the nodes.
 func (r *Result) encodeCatalogs(nodes mirror.Mapping) error {
-	type fields = map[string]any
 	objects := map[string][]fields{}
 	for _, c := range r.Catalogs {
 		image := nodes.Repo(c.Image.Repo).At(c.Image.Digest).String()
 		for _, namespace := range c.Namespaces() {
 			objects[CatalogSourceFile] = append(objects[CatalogSourceFile], fields{
 				"apiVersion": "operators.coreos.com/v1alpha1", "kind": "CatalogSource",
-				"metadata": fields{"name": c.Name, "namespace": namespace},
+				"metadata": metadata(c, fields{"name": c.Name, "namespace": namespace}),
 				"spec": fields{
 					"sourceType": "grpc", "image": image, "displayName": c.Name,
 					// Without it, OLM v0.23 to v0.27 cannot create the pod under restricted PodSecurity.
@@ -124,7 +133,7 @@ func (r *Result) encodeCatalogs(nodes mirror.Mapping) error {
 		if c.ClusterCatalog {
 			objects[ClusterCatalogFile] = append(objects[ClusterCatalogFile], fields{
 				"apiVersion": "olm.operatorframework.io/v1", "kind": "ClusterCatalog",
-				"metadata": fields{"name": c.Name},
+				"metadata": metadata(c, fields{"name": c.Name}),
 				"spec":     fields{"source": fields{"type": "Image", "image": fields{"ref": image}}},
 			})
 		}

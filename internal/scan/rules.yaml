@@ -31,7 +31,7 @@
   - "**.metadata.labels.*"
   - "**.lastTriggeredImage|lastTriggeredImageID"
   - metadata.managedFields|labels|ownerReferences.**
-  - '**.annotations."kubectl.kubernetes.io/last-applied-configuration|argocd-image-updater.argoproj.io/*|artifacthub.io/changes"'
+  - '**.annotations."kubectl.kubernetes.io/last-applied-configuration|argocd-image-updater.argoproj.io/*|artifacthub.io/changes|pinmirror/built-from"'
   - "**.selector|nodeSelector|matchLabels|matchExpressions|tolerations.**"
   as: nothing
 - name: prose

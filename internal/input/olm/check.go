@@ -22,7 +22,7 @@ func (o *Objects) Check(built []resolve.Catalog) (problems scan.Problems) {
 		for _, definitions := range clusters(o.definitionsFor(s)) {
 			err := s.checkBuilt(definitions, built)
 			if errors.As(err, new(noCatalogError)) {
-				problems = append(problems, s.NoCatalog(err.Error(), adviseMirror))
+				problems = append(problems, s.NoCatalog(err.Error(), advice.Of(err)...))
 			} else if err != nil {
 				problems = append(problems, s.Problem(err.Error(), adviseMirror))
 			}
@@ -63,11 +63,11 @@ func (s *subscriber) checkBuilt(definitions []*definition, built []resolve.Catal
 	case len(causes) > 0:
 		return errors.New(strings.Join(causes, "; "))
 	case len(definitions) > 0:
-		return noCatalogError(definitions[0].whyNotMirrored())
+		return definitions[0].notMirrored()
 	case s.source != "":
-		return noCatalogError("the mirror has no catalog named " + s.source)
+		return advice.Attach(noCatalogError("the mirror has no catalog named "+s.source), adviseMirror)
 	}
-	return noCatalogError("the mirror has no catalog for it")
+	return advice.Attach(noCatalogError("the mirror has no catalog for it"), adviseMirror)
 }
 
 // checkObject reports why a subscriber does not find the object that is written for a catalog.
@@ -97,12 +97,13 @@ func (d *definition) offersAllOf(c resolve.Catalog) bool {
 	})
 }
 
-func (d *definition) whyNotMirrored() string {
+func (d *definition) notMirrored() error {
 	if d.built != "" {
-		return fmt.Sprintf("its catalog %s, at %s, has an older image than the one in the output folder",
-			d.name, d.place)
+		const cause = "its catalog %s, at %s, is not the one that was built last; copy it from the output folder again"
+		return noCatalogError(fmt.Sprintf(cause, d.name, d.place))
 	}
-	return fmt.Sprintf("no operator was mirrored from the image that its catalog %s has at %s", d.name, d.place)
+	cause := fmt.Sprintf("no operator was mirrored from the image that its catalog %s has at %s", d.name, d.place)
+	return advice.Attach(noCatalogError(cause), adviseMirror)
 }
 
 // Used returns those of some built catalogs that offer a package which the inputs install.

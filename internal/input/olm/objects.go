@@ -44,14 +44,10 @@ func (r *Reader) Objects(found *input.Result, relocation *mapping.Relocation) *O
 	}
 	listed := map[listing]bool{}
 	sites := map[ref.Ref]*scan.Site{}
-	var built []*scan.Site
 	found.Sites = slices.DeleteFunc(found.Sites, func(site *scan.Site) bool {
 		s := r.subscriberAt(site)
 		if s == nil {
 			noteImage(sites, site)
-			if strings.HasSuffix(site.Rule, "catalog-source") && isBuilt(site.Ref, relocation) {
-				built = append(built, site)
-			}
 			return false
 		}
 		s.Via = found.Shown(s.Via)
@@ -65,20 +61,31 @@ func (r *Reader) Objects(found *input.Result, relocation *mapping.Relocation) *O
 		listed[key] = true
 		return repeated
 	})
-	for _, d := range o.definitions {
-		d.place.File = found.Shown(d.place.File)
-		written := &scan.Site{Text: d.text, Certainty: scan.Sure}
-		found.Scanner.Classify(written)
-		d.image = imageOf(d.name, cmp.Or(sites[written.Ref], written), relocation)
-	}
-	for _, site := range built {
-		site.SkipAs(scan.NotPulled, "an earlier run built it")
-	}
+	o.findImages(found, sites, relocation.Lock())
 	slices.SortFunc(o.definitions, func(a, b *definition) int {
 		return cmp.Or(b.priority-a.priority, a.place.Compare(b.place), cmp.Compare(a.text, b.text),
 			cmp.Compare(a.name, b.name), cmp.Compare(a.namespace, b.namespace))
 	})
 	return o
+}
+
+// findImages gives each definition its image. It skips the sites of those that an earlier run built.
+func (o *Objects) findImages(found *input.Result, sites map[ref.Ref]*scan.Site, mirrored *resolve.Lock) {
+	built := map[digest.Digest]bool{}
+	for _, d := range o.definitions {
+		d.place.File = found.Shown(d.place.File)
+		written := &scan.Site{Text: d.text, Certainty: scan.Sure}
+		found.Scanner.Classify(written)
+		d.image = d.imageAt(cmp.Or(sites[written.Ref], written), mirrored)
+		if d.built != "" {
+			built[d.built] = true
+		}
+	}
+	for _, site := range found.Sites {
+		if built[site.Ref.Digest] && found.Locks[site.File] == nil {
+			site.SkipAs(scan.NotPulled, "an earlier run built it, so no source has it")
+		}
+	}
 }
 
 // subscriberAt returns the subscriber that a site stands for, or nil. A user's search rule gives only the package.
@@ -106,20 +113,19 @@ func noteImage(sites map[ref.Ref]*scan.Site, site *scan.Site) {
 	}
 }
 
-func imageOf(name string, site *scan.Site, relocation *mapping.Relocation) image {
+// imageAt returns what the site of the definition's image says of that.
+func (d *definition) imageAt(site *scan.Site, mirrored *resolve.Lock) image {
 	if site.IsSkipped() && site.Skip.Kind != scan.ByUser {
 		return image{}
 	}
-	source := relocation.Trace(site.Tracked())
-	if isBuilt(site.Ref, relocation) {
-		return image{ref: relocation.Lock().Catalog(name).Source, built: source.Digest}
+	source := site.Tracked()
+	switch {
+	case mirrored.DetailsOf(source).Kind == resolve.KindCatalog:
+		return image{ref: mirrored.Catalog(d.name).Source, built: source.Digest}
+	case d.builtFrom != ref.Ref{} && source.Pinned() && source.Tag == "": // a user's own pin has a tag
+		return image{ref: d.builtFrom, built: source.Digest}
 	}
 	return image{ref: source, skipped: site.IsSkipped()}
-}
-
-// isBuilt reports whether an image is a catalog that an earlier run made, so that no source has it.
-func isBuilt(image ref.Ref, relocation *mapping.Relocation) bool {
-	return relocation.Lock().DetailsOf(relocation.Trace(image)).Kind == resolve.KindCatalog
 }
 
 // HasSubscribers reports whether the inputs install any operator, even one that the user skips.

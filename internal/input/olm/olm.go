@@ -10,6 +10,7 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,6 +25,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/input"
 	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/resolve"
+	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
 // nameLabel is the label that OLM v1 gives every ClusterCatalog, with its name.
@@ -34,11 +36,12 @@ const imageTemplate = "olm.catalogImageTemplate"
 
 // groups holds the API group of each kind that is read.
 var groups = map[string]string{
-	"Subscription":     "operators.coreos.com",
-	"CatalogSource":    "operators.coreos.com",
-	"ClusterExtension": "olm.operatorframework.io",
-	"ClusterCatalog":   "olm.operatorframework.io",
-	"OperatorPolicy":   "policy.open-cluster-management.io",
+	"Subscription":        "operators.coreos.com",
+	"CatalogSource":       "operators.coreos.com",
+	"ClusterExtension":    "olm.operatorframework.io",
+	"ClusterCatalog":      "olm.operatorframework.io",
+	"ConfigurationPolicy": "policy.open-cluster-management.io",
+	"OperatorPolicy":      "policy.open-cluster-management.io",
 }
 
 // subscriber is an object that installs an operator.
@@ -62,6 +65,8 @@ type definition struct {
 	priority        int
 	// text is its image as it is written. A CatalogSource may have an address or a ConfigMap instead.
 	text string
+	// builtFrom is the source that it names, if it is a copy of an object that an earlier run wrote.
+	builtFrom ref.Ref
 	image
 }
 
@@ -91,6 +96,8 @@ func (r *Reader) ReadObject(_ context.Context, scanner *scan.Scanner, node *docu
 		if !strings.EqualFold(o.text("spec", "complianceType"), "mustnothave") {
 			s = r.subscription(o, "spec", "subscription")
 		}
+	case "ConfigurationPolicy":
+		return r.rawTemplates(o)
 	case "ClusterExtension":
 		s = r.extension(o)
 	default:
@@ -114,7 +121,34 @@ type object struct {
 	scanner *scan.Scanner
 }
 
-func (o object) text(keys ...string) string { return o.scanner.Fill(o.Node, o.Get(keys...).Text()) }
+func (o object) text(keys ...string) string { return o.textOf(o.Get(keys...)) }
+
+// textOf keeps a template's {{ action }}, which YAML reads as a mapping, so that it is not taken for an empty field.
+func (o object) textOf(n *document.Node) string {
+	if n.Is(document.Mapping) {
+		return n.Resolved().Source()
+	}
+	return o.scanner.Fill(o.Node, n.Text())
+}
+
+var mayInstall = regexp.MustCompile(`(?m)^\s*kind: *["']?(Subscription|ClusterExtension|OperatorPolicy)\b`)
+
+// rawTemplates reports a policy that may install an operator, in text that is not YAML until its templates have run.
+func (r *Reader) rawTemplates(o object) scan.Batch {
+	field := []string{"spec", "object-templates-raw"}
+	raw := o.Get(field...)
+	if !mayInstall.MatchString(raw.Text()) {
+		return scan.Batch{}
+	}
+	if _, err := raw.Embedded().Roots(); err == nil {
+		return scan.Batch{} // the scanner shares its objects
+	}
+	at := r.placeOf(o, field...)
+	return scan.BatchOf(&scan.Site{
+		File: at.File, Line: at.Line, Rule: "policy-template", Text: "ConfigurationPolicy/" + o.text("metadata", "name"),
+		Skip: scan.Unscanned("its templates decide which operators it installs; add their Subscriptions as an input"),
+	})
+}
 
 // subscription reads the spec of a Subscription. It returns nil for one with no package, which is a patch.
 func (r *Reader) subscription(o object, spec ...string) *subscriber {
@@ -140,15 +174,14 @@ func (r *Reader) subscription(o object, spec ...string) *subscriber {
 
 func (r *Reader) extension(o object) *subscriber {
 	spec := o.Get("spec", "source", "catalog")
-	fill := func(n *document.Node) string { return o.scanner.Fill(o.Node, n.Text()) }
 	s := &subscriber{}
 	s.Extension = true
-	s.Package = fill(spec.Get("packageName"))
+	s.Package = o.textOf(spec.Get("packageName"))
 	for _, channel := range spec.Get("channels").Items() {
-		s.Channels = append(s.Channels, fill(channel))
+		s.Channels = append(s.Channels, o.textOf(channel))
 	}
 	s.selector, s.fault = selectorOf(spec.Get("selector"))
-	version := fill(spec.Get("version"))
+	version := o.textOf(spec.Get("version"))
 	if version != "" {
 		var err error
 		if s.Versions, err = semver.NewConstraint(version); err != nil {
@@ -223,6 +256,7 @@ func (r *Reader) define(o object) scan.Batch {
 		text:           cmp.Or(o.text("spec", "image"), o.text("spec", "source", "image", "ref")),
 	}
 	d.labels[nameLabel] = d.name
+	d.builtFrom, _ = ref.Parse(o.text("metadata", "annotations", resolve.BuiltFromAnnotation))
 	d.priority, _ = strconv.Atoi(o.text("spec", "priority"))
 	if d.text+o.text("spec", "address")+o.text("spec", "configMap") == "" {
 		return scan.Batch{} // a patch

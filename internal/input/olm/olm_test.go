@@ -30,7 +30,7 @@ func load(t *testing.T, tree files, relocation *mapping.Relocation) (*Objects, *
 		}
 	}
 	reader := &Reader{Inputs: new(input.Index)}
-	options := input.Options{Paths: []string{"."}, SharedReader: reader, Index: reader.Inputs}
+	options := input.Options{Paths: []string{"."}, SharedReader: reader, Index: reader.Inputs, Relocation: relocation}
 	if err := options.ReadFor(options.Paths); err != nil {
 		t.Fatal(err)
 	}
@@ -80,9 +80,10 @@ func TestWhatIsASubscriber(t *testing.T) {
 			"apiVersion: template.openshift.io/v1\nkind: Template\nparameters: [{name: C, value: beta}]\nobjects:\n- " +
 				subscription(`name: a, channel: "${C}"`), "Subscription/a:beta",
 		},
-		"example":       {"kind: Thing\nmetadata:\n  annotations:\n    alm-examples: |\n      - " + a, ""},
-		"patch":         {subscription("channel: fast"), ""},
-		"another group": {strings.Replace(a, "operators.coreos.com", "messaging.knative.dev", 1), ""},
+		"example":         {"kind: Thing\nmetadata:\n  annotations:\n    alm-examples: |\n      - " + a, ""},
+		"template action": {subscription("name: a, channel: {{ c }}"), "Subscription/a:{{ c }}"},
+		"patch":           {subscription("channel: fast"), ""},
+		"another group":   {strings.Replace(a, "operators.coreos.com", "messaging.knative.dev", 1), ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			objects, _ := load(t, stream(test.manifest), nil)
@@ -241,10 +242,27 @@ func TestCatalogSourceThatNamesTheMirror(t *testing.T) {
 	}
 }
 
-func TestImageTemplateIsUnknown(t *testing.T) {
+func TestTemplatesThatRunInTheCluster(t *testing.T) {
 	const annotated = `own, annotations: {olm.catalogImageTemplate: "r.io/c:v{kube_major_version}"}`
-	_, found := load(t, stream(catalogSource(annotated, "image: r.io/c:v1")), nil)
-	if err := found.Unknown().Err(); err == nil || !strings.Contains(err.Error(), "remove the annotation") {
-		t.Errorf("got %v", err)
+	const policy = `apiVersion: policy.open-cluster-management.io/v1
+kind: ConfigurationPolicy
+spec:
+  object-templates-raw: |
+    {{- range $name := list "a" "b" }}
+    - objectDefinition:
+        apiVersion: operators.coreos.com/v1alpha1
+        kind: Subscription
+        spec:
+          name: {{ $name }}
+    {{- end }}
+`
+	for want, manifest := range map[string]string{
+		"remove the annotation":       catalogSource(annotated, "image: r.io/c:v1"),
+		"which operators it installs": policy,
+	} {
+		_, found := load(t, stream(manifest), nil)
+		if err := found.Unknown().Err(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
 	}
 }
