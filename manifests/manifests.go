@@ -16,6 +16,7 @@ import (
 	"github.com/pinmirror/pinmirror/icsp"
 	"github.com/pinmirror/pinmirror/internal/check"
 	"github.com/pinmirror/pinmirror/internal/content"
+	"github.com/pinmirror/pinmirror/internal/files/cache"
 	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/internal/workflow"
 	"github.com/pinmirror/pinmirror/resolve"
@@ -119,7 +120,9 @@ type Pinned struct {
 // Pin replaces each tag with its digest, in the files themselves. If anything fails, no
 // file is written, and the error joins a [Problem] for each failure.
 func Pin(ctx context.Context, in Inputs, options PinOptions) (*Pinned, error) {
-	result, err := (&workflow.Runner{Network: options.Registry}).Pin(ctx, workflow.PinJob{
+	downloads := new(cache.Cache)
+	defer downloads.Close()
+	result, err := (&workflow.Runner{Network: options.Registry, Cache: downloads}).Pin(ctx, workflow.PinJob{
 		Inputs: in.job(), Update: options.Update, KeepTag: options.KeepTag,
 		LockFile: options.LockFile, Offline: options.Offline, DryRun: options.DryRun,
 	})

@@ -23,8 +23,15 @@ type Index struct {
 
 type objectKey struct{ kind, name string }
 
-func keyOf(object *document.Node) objectKey {
-	return objectKey{object.Get("kind").Text(), object.Get("metadata", "name").Text()}
+// keysOf returns the names by which an object is referred to. Flux's ArtifactGenerator stands for its artifacts.
+func keysOf(object *document.Node) []objectKey {
+	keys := []objectKey{{object.Get("kind").Text(), object.Get("metadata", "name").Text()}}
+	if keys[0].kind == "ArtifactGenerator" {
+		for _, artifact := range object.Get("spec", "artifacts").Items() {
+			keys = append(keys, objectKey{"ExternalArtifact", artifact.Get("name").Text()})
+		}
+	}
+	return keys
 }
 
 func (l *loader) newIndex(built map[*document.Node]kustomize.Object) Index {
@@ -43,7 +50,9 @@ func (l *loader) newIndex(built map[*document.Node]kustomize.Object) Index {
 func (x *Index) addReferents(sources []*source) {
 	for _, s := range sources {
 		for _, object := range s.found.Referents {
-			x.referents[keyOf(object)] = append(x.referents[keyOf(object)], object)
+			for _, key := range keysOf(object) {
+				x.referents[key] = append(x.referents[key], object)
+			}
 		}
 	}
 }
@@ -84,7 +93,7 @@ func (x *Index) Holder(object *document.Node, keys ...string) *document.Node {
 // nearest file. It returns nil if there is none, or if the nearest ones differ. An empty namespace matches any.
 func (x *Index) Find(from *document.Node, kind, namespace, name string) *document.Node {
 	key := objectKey{kind, name}
-	matches := func(n *document.Node) bool { return keyOf(n) == key && kustomize.MayBeIn(n, namespace) }
+	matches := func(n *document.Node) bool { return slices.Contains(keysOf(n), key) && kustomize.MayBeIn(n, namespace) }
 	if i := slices.IndexFunc(x.built[from].Referents, matches); i >= 0 {
 		return x.built[from].Referents[i]
 	}

@@ -20,5 +20,6 @@ func (w *walker) externalManifests(in scope, n *document.Node) {
 // isReferent reports whether objects that other code reads may refer to one of this kind.
 func isReferent(kind, group string) bool {
 	return kind == "ConfigMap" || kind == "HelmChartConfig" || kind == "CatalogSource" ||
-		group == "source.toolkit.fluxcd.io"
+		group == "source.toolkit.fluxcd.io" ||
+		group == "source.extensions.fluxcd.io"
 }

@@ -1,27 +1,20 @@
 package scan
 
 import (
-	"context"
 	"errors"
 	"slices"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
-	"github.com/pinmirror/pinmirror/internal/document"
 )
 
-// Reword passes each text that may name a file through rename. That includes the problems that proofs find later.
+// Reword passes each text that may name a file through rename.
 func (f *Found) Reword(rename func(string) string) {
 	for _, site := range slices.Concat(f.Sites, f.pushTargets) {
 		site.reword(rename)
 	}
-	f.Problems.reword(rename)
+	f.Problems.Reword(rename)
 	for i, source := range f.CatalogSources {
 		f.CatalogSources[i].File = rename(source.File)
-	}
-	for i, prove := range f.Proofs {
-		f.Proofs[i] = func(ctx context.Context, changes []document.Change, pins []Pin) Problems {
-			return prove(ctx, changes, pins).reword(rename)
-		}
 	}
 }
 
@@ -36,7 +29,8 @@ func (s *Site) reword(rename func(string) string) {
 	}
 }
 
-func (ps Problems) reword(rename func(string) string) Problems {
+// Reword is [Found.Reword] for problems.
+func (ps Problems) Reword(rename func(string) string) {
 	for i := range ps {
 		p := &ps[i]
 		p.advice = slices.Clone(p.advice)
@@ -47,5 +41,4 @@ func (ps Problems) reword(rename func(string) string) Problems {
 			p.advice[j].Value = rename(each.Value)
 		}
 	}
-	return ps
 }

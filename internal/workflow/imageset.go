@@ -137,6 +137,7 @@ func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pi
 	if err != nil {
 		return nil, err
 	}
+	plan.Problems.Reword(found.Shown)
 	set := &imageSet{
 		runner:      r,
 		found:       found,

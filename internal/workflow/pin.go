@@ -123,6 +123,7 @@ func (p *Pinning) Plan(ctx context.Context, recheck pin.Recheck) (*pin.Plan, err
 	if err != nil {
 		return nil, err
 	}
+	plan.Problems.Reword(p.Found.Shown)
 	plan.Problems = append(plan.Problems, p.Found.Unknown().AsWarnings()...)
 	if p.job.Relocate.Scope != "" {
 		plan.Problems = append(plan.Problems, p.job.Relocate.notRelocated(p.Found, plan, p.relocations.Target.To)...)

@@ -112,6 +112,7 @@ func (r *Runner) read(ctx context.Context, in Inputs, client *registry.Client) (
 	options.SharedReader = operators
 	r.report(ReadingInputs{})
 	result := input.Load(ctx, options)
+	remotes.Wait()
 	r.report(ReadInputs{result.PassedOver})
 	if err := ctx.Err(); err != nil { // the readers may still be at work
 		return nil, err

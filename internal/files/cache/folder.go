@@ -1,6 +1,7 @@
 package cache
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -65,6 +66,9 @@ func (c *Cache) moveFolder(name string, sum digest.Digest, work string) error {
 }
 
 func (c *Cache) putTemporary(fill func(dir string) error) (string, error) {
+	if c == nil {
+		return "", errors.New("there is no cache to keep it in")
+	}
 	dir, err := os.MkdirTemp("", "pinmirror-")
 	if err != nil {
 		return "", fmt.Errorf("making a temporary folder (TMPDIR says where): %w", err)

@@ -116,6 +116,10 @@ func (tr *Tracer) carry(t *install, o *origin, built *scan.Site, reachable map[s
 		return true // the install that is an input carries it
 	case t.role == possible && o.entry == nil && !hasVersion(built), !tr.isEditable(list.path):
 		return false
+	case list.parent == nil:
+		o.site.MarkUnpinnable("it is in remote manifests, and no single file can take an images setting for " +
+			kindOf(t.reportAt) + "/" + nameOf(t.reportAt) + "; set the image with its digest where that is made")
+		return false
 	case built.Role != scan.Container || !reachable[built.Text]:
 		o.site.MarkUnpinnable("it is in remote manifests, in a field that an images entry does not reach; " +
 			"set that field with a patch in " + tr.name(list.path))

@@ -95,17 +95,23 @@ func (t *install) markEntries(k *kustomization, images []types.Image) []types.Im
 	return images
 }
 
-// markName lets an entry that matches on a digest match the markers that stand for it.
+// markName lets an entry that matches on a digest, or on having none, match the markers that stand for that.
 func (t *install) markName(name string) string {
 	digest := digestOf(name)
-	if digest == "" {
+	bare, endsThere := strings.CutSuffix(name, "$")
+	if digest == "" && !endsThere {
 		return name
 	}
+	_, version := scan.SplitName(bare)
 	digests := []string{digest}
 	for _, o := range t.origins {
-		if o.marker != "" && digestOf(o.site.Text) == digest {
+		_, written := scan.SplitName(o.site.Text)
+		if o.marker != "" && digestOf(written) == digest && (digest != "" || written == version) {
 			digests = append(digests, o.marker)
 		}
+	}
+	if digest == "" {
+		return bare + "(@(" + strings.Join(digests, "|") + "))?$"
 	}
 	return withoutDigest(name) + "@(" + strings.Join(digests, "|") + ")"
 }

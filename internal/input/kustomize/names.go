@@ -27,6 +27,8 @@ type nameFlow struct {
 	// sites and fields hold, by name, what gives the images that the next entry sees.
 	sites  map[string][]*scan.Site
 	fields map[string][]scan.Span
+	// fetched holds the names that a download gives. They cannot change, so an entry must go on matching them.
+	fetched map[string]bool
 }
 
 // linkNames makes the relocation of a reference also rename the entries that match it.
@@ -37,9 +39,11 @@ func (tr *Tracer) linkNames() {
 	}
 	groups := map[string]*nameGroup{}
 	for _, t := range tr.installs {
-		flow := nameFlow{groups, map[string][]*scan.Site{}, map[string][]scan.Span{}}
+		flow := nameFlow{groups, map[string][]*scan.Site{}, map[string][]scan.Span{}, map[string]bool{}}
 		for _, o := range t.origins {
-			if o.entry == nil {
+			if o.fetched {
+				flow.fetched[o.site.WrittenName()] = true
+			} else if o.entry == nil {
 				flow.add(o.site, scan.NameIn(o.site.Span))
 			}
 		}
@@ -68,7 +72,7 @@ func (f nameFlow) add(site *scan.Site, field scan.Span) {
 
 // group returns that of a name which reaches this point, or nil if nothing in the inputs gives an image that name.
 func (f nameFlow) group(name string) *nameGroup {
-	if f.sites[name] == nil && f.fields[name] == nil {
+	if f.fetched[name] || f.sites[name] == nil && f.fields[name] == nil {
 		return nil
 	}
 	if f.groups[name] == nil {
@@ -85,7 +89,10 @@ func (f nameFlow) group(name string) *nameGroup {
 // apply passes the entries of one list, and then those that the pins of its built images will add.
 func (f nameFlow) apply(t *install, entries []*entry, built []*scan.Site) {
 	for _, e := range entries {
-		if e.list.parent == nil || t.tracer.files[e.list.path] == nil {
+		if t.tracer.isFetched(e.list.path) && e.NewName != "" {
+			f.fetched[e.NewName] = true
+		}
+		if e.list.parent == nil || !t.tracer.isEditable(e.list.path) {
 			continue
 		}
 		if group := f.group(e.matchedName().Text()); group != nil {

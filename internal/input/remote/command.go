@@ -94,8 +94,14 @@ func (r repository) size() (size int64) {
 // transient matches git's words for a failure that may not happen again.
 var transient = regexp.MustCompile(`returned error: (429|50[0234])|RPC failed|early EOF|reset by peer`)
 
+var passwordInURL = regexp.MustCompile(`^https?://[^/@:]*:[^/]*@`)
+
 // request is output for a command that uses the network.
 func (r repository) request(ctx context.Context, args ...string) ([]byte, error) {
+	// git would store a login from the address, or erase the user's own if it is refused.
+	if slices.ContainsFunc(args, passwordInURL.MatchString) {
+		args = append([]string{"-c", "credential.helper="}, args...)
+	}
 	return backoff.Retry(ctx, func() ([]byte, error) {
 		out, err := r.output(ctx, args...)
 		if err != nil && !transient.MatchString(err.Error()) {
@@ -159,7 +165,8 @@ var repositoryVariables = []string{
 func environment() []string {
 	own := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
-		return slices.Contains(repositoryVariables, name)
+		opensDialog := name == "SSH_ASKPASS" && os.Getenv("SSH_ASKPASS_REQUIRE") != "force"
+		return opensDialog || slices.Contains(repositoryVariables, name)
 	})
 	defaults := []string{"GIT_HTTP_LOW_SPEED_LIMIT=1", "GIT_HTTP_LOW_SPEED_TIME=60", "SSH_ASKPASS_REQUIRE=never"}
 	return slices.Concat(defaults, own, []string{"GIT_TERMINAL_PROMPT=0", "GCM_INTERACTIVE=never"})

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/url"
 	"path/filepath"
+	"regexp"
 
 	"github.com/opencontainers/go-digest"
 
@@ -17,6 +18,9 @@ import (
 const fileName = "download.yaml"
 
 const maxFileBytes = 256 << 20
+
+// movingPath matches the usual names of a branch, and of the newest release.
+var movingPath = regexp.MustCompile(`/(latest|stable|main|master|HEAD|refs/heads)([/?]|$)`)
 
 // File fetches a file from an HTTP server. It sends no login but one that the address has.
 func (s *Store) File(ctx context.Context, address string) (*Download, error) {
@@ -36,16 +40,14 @@ func (s *Store) File(ctx context.Context, address string) (*Download, error) {
 			return nil, err
 		}
 		dir, err := s.folder("file "+address+" "+d.String(), func(t *tree) error {
-			if s.Client == nil {
-				return ErrOffline
-			}
 			return t.addFile(fileName, bytes.NewReader(data))
 		})
 		if err != nil {
 			return nil, err
 		}
 		remote := resolve.Remote{URL: redact.Text(address), Digest: d}
-		return s.add(&Download{Path: filepath.Join(dir, fileName), remote: remote}, remote.URL), nil
+		download := &Download{Path: filepath.Join(dir, fileName), remote: remote, moves: movingPath.MatchString(address)}
+		return s.add(download, remote.URL), nil
 	})
 }
 

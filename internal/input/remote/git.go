@@ -57,15 +57,13 @@ func (s *Store) Git(ctx context.Context, g Git) (*Download, error) {
 		if err := cmp.Or(s.checkURL(g.URL), s.countDownload()); err != nil {
 			return nil, err
 		}
+		defer s.enter()()
 		target, err := s.resolve(ctx, g)
 		if err != nil {
 			return nil, err
 		}
 		repository := strings.TrimSuffix(strings.TrimSuffix(g.URL, "/"), ".git")
 		dir, err := s.folder(fmt.Sprint("commit ", repository, " ", target.Commit, " ", g.Submodules), func(t *tree) error {
-			if s.Client == nil {
-				return ErrOffline
-			}
 			return checkout{store: s, tree: t, submodules: g.Submodules}.write(ctx, g.URL, target)
 		})
 		if err != nil {

@@ -2,6 +2,7 @@ package remote
 
 import (
 	"cmp"
+	"context"
 	"encoding/pem"
 	"errors"
 	"net/http"
@@ -249,6 +250,10 @@ func TestUsersSettingsApply(t *testing.T) {
 	if got := w.read(w.online(), Git{URL: "git@example.com:a"}, "version"); got != "one" {
 		t.Errorf("with a stored login: %q", got)
 	}
+	w.read(w.online(), Git{URL: wrong}, "version")
+	if stored, _ := os.ReadFile(logins); !strings.Contains(string(stored), "hunter2") {
+		t.Error("a wrong login in an address has erased the user's own")
+	}
 }
 
 func TestSubmodules(t *testing.T) {
@@ -308,5 +313,39 @@ func TestNamesHideTheCache(t *testing.T) {
 		if got := s.Namer()(text); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestLoginStaysWithItsHost(t *testing.T) {
+	other := newWorld(t)
+	other.commit("a", "other")
+	other.login = "hunter2"
+	w := newWorld(t)
+	logins := w.write(w.home, "logins", strings.Replace(w.URL, "://", "://me:hunter2@", 1)+"\n")
+	w.write(w.home, "config", "[credential]\nhelper = store --file="+logins+"\n")
+	if got := w.read(w.online(), Git{URL: other.URL + "/a"}, "version"); !strings.Contains(got, "git fails") {
+		t.Errorf("got %q", got)
+	}
+	if got := joinURL("https://me:pw@example.com/a/b", "../../../other.example.com/c"); got != "https://me:pw@example.com/other.example.com/c" {
+		t.Errorf("a submodule leads to %s", got)
+	}
+}
+
+func TestInterruptLeavesNothing(t *testing.T) {
+	w := newWorld(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	silent := httptest.NewTLSServer(http.HandlerFunc(func(_ http.ResponseWriter, req *http.Request) {
+		cancel()
+		<-req.Context().Done() // which shows that git's helper has ended
+	}))
+	defer silent.Close()
+	temporary := t.TempDir()
+	t.Setenv("TMPDIR", temporary)
+	s := w.online()
+	go s.Git(ctx, Git{URL: silent.URL + "/a"}) //nolint:errcheck // as in a run, which does not wait for its readers
+	<-ctx.Done()
+	s.Wait()
+	if left, _ := os.ReadDir(temporary); len(left) > 0 {
+		t.Errorf("left: %v", left)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/concurrent/memo"
@@ -20,14 +21,16 @@ import (
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
 
-// Concurrency is the number of downloads that a caller should start at once.
+// Concurrency is the number of downloads that run at once.
 const Concurrency = 12
 
-// The limits of one download, and the number of them in one run.
+// The limits of one download, and of one run.
 const (
-	maxBytes     = 1 << 30
-	maxFiles     = 200_000
-	maxDownloads = 1000
+	maxBytes = 1 << 30
+	maxFiles = 200_000
+
+	maxDownloads  = 1000
+	maxTotalBytes = 16 << 30
 )
 
 // ErrOffline says that something is not in the cache, and that the store may use no network.
@@ -46,6 +49,10 @@ type Store struct {
 	refs      memo.Map[string, refs] // by URL
 	files     memo.Map[string, *Download]
 	folders   memo.Map[string, string]
+
+	bytes     atomic.Int64  // that this run has written
+	slots     chan struct{} // one for each revision that is being fetched
+	makeSlots sync.Once
 
 	mu      sync.Mutex
 	count   int
@@ -67,11 +74,17 @@ func (d *Download) Warnings(at scan.Place) scan.Problems {
 	if !d.moves {
 		return nil
 	}
-	return scan.Problems{{
+	warning := scan.Problem{
 		File: at.File, Line: at.Line, Warning: true,
 		Image: fmt.Sprintf("%s@%s (now %.12s)", d.remote.URL, d.remote.Revision, d.remote.Commit),
 		Cause: "the revision can move to a commit with other images", Fix: "name a tag or a commit",
-	}}
+	}
+	if d.remote.Commit == "" {
+		warning.Image = d.remote.URL
+		warning.Cause = "the file seems to follow a branch or the newest release, so its images can change"
+		warning.Fix = "name one version"
+	}
+	return scan.Problems{warning}
 }
 
 // Unread returns the site of manifests that could not be fetched.
@@ -92,6 +105,20 @@ func (s *Store) Remotes() []resolve.Remote {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return resolve.MergeRemotes(nil, s.remotes)
+}
+
+// enter waits for a turn to run git, and returns the function that ends it.
+func (s *Store) enter() (leave func()) {
+	s.makeSlots.Do(func() { s.slots = make(chan struct{}, Concurrency) })
+	s.slots <- struct{}{}
+	return func() { <-s.slots }
+}
+
+// Wait returns when no git runs. After an interrupt, that leaves no process and no temporary folder behind.
+func (s *Store) Wait() {
+	for range Concurrency {
+		defer s.enter()()
+	}
 }
 
 // remember returns what lookUp does, and notes that for the runs that use no network.
@@ -122,8 +149,12 @@ func (s *Store) countDownload() error {
 func (s *Store) folder(key string, fill func(*tree) error) (string, error) {
 	return s.folders.Do(key, func() (dir string, err error) {
 		dir, found := s.Cache.Folder(key)
-		if !found {
-			dir, err = s.Cache.PutFolder(key, func(dir string) error { return writeTree(dir, fill) })
+		switch {
+		case found:
+		case s.Client == nil:
+			err = ErrOffline
+		default:
+			dir, err = s.Cache.PutFolder(key, func(dir string) error { return writeTree(dir, &s.bytes, fill) })
 		}
 		return fspath.Real(dir), err
 	})

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 )
 
 var (
@@ -22,16 +23,17 @@ type tree struct {
 	root  *os.Root
 	bytes int64
 	files int
+	total *atomic.Int64     // the bytes of all downloads
 	links map[string]string // their targets
 }
 
-func writeTree(dir string, fill func(*tree) error) error {
+func writeTree(dir string, total *atomic.Int64, fill func(*tree) error) error {
 	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
-	t := &tree{root: root, links: map[string]string{}}
+	t := &tree{root: root, total: total, links: map[string]string{}}
 	if err := root.Mkdir(".git", 0o700); err != nil {
 		return err
 	}
@@ -48,6 +50,8 @@ func (t *tree) reserve(size int64) error {
 	switch {
 	case t.bytes > maxBytes:
 		return errTooLarge
+	case t.total.Add(size) > maxTotalBytes:
+		return fmt.Errorf("the downloads of this run are past the limit of %d GiB", maxTotalBytes>>30)
 	case t.files > maxFiles:
 		return errTooManyFiles
 	}

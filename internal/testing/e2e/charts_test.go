@@ -33,13 +33,18 @@ func (w *World) startChartRepository() chartRepository {
 	w.WriteFile("secring.gpg", secret.String())
 	w.WriteFile("pubring.gpg", public.String())
 
+	return chartRepository{w.serveTLS(http.FileServer(http.Dir(w.Path("www")))), w}
+}
+
+// serveTLS starts a server that the world trusts.
+func (w *World) serveTLS(handler http.Handler) *httptest.Server {
 	pair, err := tls.LoadX509KeyPair(w.CA.CertFile, w.CA.KeyFile)
 	w.Must(err)
-	server := httptest.NewUnstartedServer(http.FileServer(http.Dir(w.Path("www"))))
+	server := httptest.NewUnstartedServer(handler)
 	server.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
 	server.StartTLS()
 	w.T.Cleanup(server.Close)
-	return chartRepository{server, w}
+	return server
 }
 
 func (r chartRepository) publish(name, version, image string) {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"sync/atomic"
 
 	"github.com/pinmirror/pinmirror/internal/concurrent/memo"
 	"github.com/pinmirror/pinmirror/internal/concurrent/parallel"
@@ -33,6 +34,7 @@ type applicationSet struct {
 	holder       *document.Node // the part that has its generators
 	templates    []source       // the sources of its template
 	repositories appset.Repositories
+	fetches      atomic.Bool // a generator reads a download
 
 	apps []appset.Application
 	err  error // of expanding it; its template then stands for its Applications
@@ -55,7 +57,11 @@ func (r *Reader) setOf(ctx context.Context, object *document.Node) *applicationS
 		}
 		set.repositories = func(url, revision string, starts []string) (string, error) {
 			from := gitops.Upstream{Git: revisionOf(url, revision), Names: []string{set.name()}}
-			return r.repositoryFolder(r.Repository(ctx, object, set.home, from), starts)
+			folder, err := r.repositoryFolder(r.Repository(ctx, object, set.home, from), starts)
+			if r.Remote.Holds(folder) {
+				set.fetches.Store(true)
+			}
+			return folder, err
 		}
 		set.expand(ctx)
 		for i, s := range set.sources {
@@ -105,6 +111,9 @@ func (r *Reader) localFolder(git gitops.Git) (string, error) {
 func (set *applicationSet) expand(ctx context.Context) {
 	spec, err := helm.ValuesOf(set.object.Get("spec"))
 	if err == nil {
+		set.apps, err = appset.Expand(ctx, spec, set.repositories)
+	}
+	if err != nil && set.fetches.Load() { // the download may have used up the time, and is now at hand
 		set.apps, err = appset.Expand(ctx, spec, set.repositories)
 	}
 	if err == nil {

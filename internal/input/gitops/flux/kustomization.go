@@ -26,7 +26,7 @@ func (o object) readKustomization(ctx context.Context, scanner *scan.Scanner) {
 			o.Found.Add(scanner.Document(settings))
 		}
 	}
-	reference := o.Spec("sourceRef")
+	reference, folder := o.folderSource()
 	if reference == nil {
 		return
 	}
@@ -39,7 +39,7 @@ func (o object) readKustomization(ctx context.Context, scanner *scan.Scanner) {
 		o.ReportUnread(o.folderName(), "these manifests of "+describe(reference)+" are not among the inputs")
 	case o.Remote.Holds(folders[0]):
 		o.Found.Problems = append(o.Found.Problems, git.Warnings(o.Place())...)
-		o.reportIncludes(o.follow(reference).Get("spec"))
+		o.reportIncludes(o.follow(reference).Get("spec"), folder)
 	}
 }
 
@@ -50,8 +50,8 @@ func (o object) folderName() string {
 
 // reportIncludes reports the repositories that a GitRepository copies into the Kustomization's folder.
 // A build that needs one from another folder fails.
-func (o object) reportIncludes(source *document.Node) {
-	own := path.Clean("/" + o.Spec("path").Text())
+func (o object) reportIncludes(source *document.Node, folder string) {
+	own := path.Clean("/" + folder)
 	for _, include := range source.Get("include").Items() {
 		name := include.Get("repository", "name").Text()
 		target := path.Clean("/" + cmp.Or(include.Get("toPath").Text(), name))
@@ -63,12 +63,12 @@ func (o object) reportIncludes(source *document.Node) {
 
 // folders returns a Kustomization's path: the folders among the inputs, or else the one in a download.
 func (o object) folders(ctx context.Context) ([]string, error) {
-	name := o.Spec("path").Text()
-	git, known := o.repository(ctx, o.Spec("sourceRef"), o.folderName())
+	reference, name := o.folderSource()
+	git, known := o.repository(ctx, reference, o.folderName())
 	switch {
 	case !known:
 		return nil, nil
-	case git.IsLocal(name, o.Inputs.Folders()) || o.follow(o.Spec("sourceRef")) == nil:
+	case git.IsLocal(name, o.Inputs.Folders()) || o.follow(reference) == nil:
 		return git.Find(name, o.Inputs.Folders()), nil
 	}
 	dir, err := git.FetchFolder(name)
@@ -104,7 +104,8 @@ func (o object) selectsIn(dir string) func(name string) bool {
 	if root == "" {
 		return nil
 	}
-	filter := &sourceFilter{root: root, spec: o.follow(o.Spec("sourceRef")).Get("spec")}
+	reference, _ := o.folderSource()
+	filter := &sourceFilter{root: root, spec: o.follow(reference).Get("spec")}
 	folder, _ := filepath.Rel(root, dir) // root lies above it
 	return func(name string) bool { return filter.passes(path.Join(filepath.ToSlash(folder), name)) }
 }
