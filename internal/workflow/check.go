@@ -17,6 +17,9 @@ import (
 type ListJob struct {
 	Inputs    Inputs
 	Operators Operators
+
+	// asMirrored says that subscribers are held against built catalogs, so that Fetch reads no published one.
+	asMirrored bool
 }
 
 // List returns all that the inputs and the chosen bundles name. Faults in them are among the result's Problems.
@@ -53,7 +56,7 @@ func (r *Runner) scan(ctx context.Context, job ListJob, lock *resolve.Lock) (*sc
 		return nil, err
 	}
 	s := &scanned{found: found, order: found.order(job.Operators)}
-	readsCatalogs := found.namesCatalogs(job.Operators) || job.Inputs.Fetch && !s.order.IsEmpty()
+	readsCatalogs := found.namesCatalogs(job.Operators) || job.Inputs.Fetch && !job.asMirrored && !s.order.IsEmpty()
 	if !readsCatalogs {
 		s.unread = s.order.Subscribers
 	}
@@ -115,6 +118,7 @@ func (r *Runner) Check(ctx context.Context, job CheckJob) (*CheckResult, error) 
 	}
 	if job.Mirrored != nil {
 		earlier.addOutput(job.Mirrored)
+		job.asMirrored = true
 	}
 	job.Inputs.Relocation = earlier.Relocation
 	s, err := r.scan(ctx, job.ListJob, job.Lock)
