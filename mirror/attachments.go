@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
@@ -17,8 +18,24 @@ import (
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
 
-// attachmentKinds are the suffixes of cosign's tags, and then "" for OCI referrers.
-var attachmentKinds = []string{".sig", ".att", ".sbom", ""}
+// The suffixes of the tags that hold signatures.
+const (
+	// CosignSuffix is for those that cosign makes.
+	CosignSuffix = ".sig"
+	// LookasideSuffix is for those that their publisher keeps on a web server, and that no registry would hold otherwise.
+	LookasideSuffix = ".lookaside"
+)
+
+// attachmentKinds are the suffixes of the tags, and then "" for OCI referrers.
+var attachmentKinds = []string{CosignSuffix, ".att", ".sbom", LookasideSuffix, ""}
+
+// AttachmentTag returns the tag with a suffix that belongs to a manifest.
+func AttachmentTag(subject ref.Ref, suffix string) ref.Ref {
+	return subject.Repo.Tagged(registry.ReferrersTag(subject.Digest) + suffix)
+}
+
+// IsAttachment reports whether n is the attachment with a suffix, such as [CosignSuffix].
+func (n *Node) IsAttachment(suffix string) bool { return strings.HasSuffix(n.CosignTag, suffix) }
 
 // findAttachments returns the signatures and other artifacts that a store has for the manifests of an image,
 // and for those artifacts in turn. Each comes after its subject, which is its parent.
@@ -69,12 +86,12 @@ func (l attachmentLookup) run(ctx context.Context, source Source) (found []*node
 		}
 		return found, err
 	}
-	tag := registry.ReferrersTag(subject.Digest) + l.kind
-	d, err := source.Digest(ctx, subject.Repo.Tagged(tag))
+	tag := AttachmentTag(subject, l.kind)
+	d, err := source.Digest(ctx, tag)
 	if errors.Is(err, registry.ErrNotFound) {
 		return nil, nil
 	}
-	return []*node{l.attachment(d, tag)}, err
+	return []*node{l.attachment(d, tag.Tag)}, err
 }
 
 func (l attachmentLookup) attachment(d digest.Digest, cosignTag string) *node {

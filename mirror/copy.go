@@ -35,6 +35,11 @@ type Options struct {
 	DryRun bool
 	// Holders names repositories of the target from which blobs can be mounted.
 	Holders map[digest.Digest]ref.Repo
+	// Admit, if set, is asked before anything of an image is written. Its error fails the image.
+	Admit func(ctx context.Context, image resolve.Image) error
+	// Finish, if set, is called for each image that the target has, or in a dry run would have. nodes are its manifests,
+	// of which some may not have been read, and then its attachments. Its error fails the image.
+	Finish func(ctx context.Context, outcome *Outcome, nodes []*Node) error
 	// Progress, if set, is kept up to date.
 	Progress *Progress
 }
@@ -57,23 +62,18 @@ func Copy(ctx context.Context, source Source, target Store, images []resolve.Ima
 		queues: newBlobQueues(), windows: new(planWindows), done: new(writeOnce),
 	}
 	if len(options.Platforms) > 0 && len(images) > 0 {
-		if err := checkSparse(ctx, target, c.Place.repo(images[0].Ref.Repo)); err != nil {
+		if err := c.checkSparse(ctx, images[0].Ref.Repo); err != nil {
 			return Report{}, err
 		}
 	}
 	report := Report{Outcomes: make([]Outcome, len(images))}
 	owners := tagOwners(images, c.Place)
 	_ = each(imagesInFlight, sameManifest(images), func(_ int, group []int) error {
-		copied := c.copyImage(ctx, images[group[0]].Ref.ByDigest())
+		copyOnce := sync.OnceValue(func() Outcome { return c.copyImage(ctx, images[group[0]]) })
 		for _, i := range group {
-			outcome := copied
-			outcome.Image = images[i]
-			outcome.To = c.Place.repo(images[i].Ref.Repo)
-			if outcome.Err == nil && outcome.expiry != "" && images[i].ByTag {
-				outcome.Err = expiringTagError(outcome.expiry)
-			}
-			if outcome.Err == nil && owners[outcome.To.Tagged(images[i].Ref.Tag)] == images[i] {
-				outcome.Err = c.pushTag(ctx, &outcome)
+			outcome := c.admit(ctx, images[i], copyOnce)
+			if outcome.Err == nil {
+				outcome.Err = c.finish(ctx, &outcome, owners)
 			}
 			report.Outcomes[i] = outcome.forReport("copying")
 			c.Progress.imagesDone.Add(1)
@@ -82,6 +82,35 @@ func Copy(ctx context.Context, source Source, target Store, images []resolve.Ima
 	})
 	report.Totals = c.Progress.totals()
 	return report, context.Cause(ctx)
+}
+
+// admit returns the outcome of copying an image, if that is allowed.
+func (c *copier) admit(ctx context.Context, image resolve.Image, copyImage func() Outcome) (outcome Outcome) {
+	if c.Admit != nil {
+		outcome.Err = c.Admit(ctx, image)
+	}
+	if outcome.Err == nil {
+		outcome = copyImage()
+	}
+	outcome.Image = image
+	outcome.To = c.Place.repo(image.Ref.Repo)
+	return outcome
+}
+
+// finish does what is left for one tag of an image that has arrived.
+func (c *copier) finish(ctx context.Context, o *Outcome, owners map[ref.Ref]resolve.Image) error {
+	if o.expiry != "" && o.Image.ByTag {
+		return expiringTagError(o.expiry)
+	}
+	if c.Finish != nil {
+		if err := c.Finish(ctx, o, o.nodes); err != nil {
+			return err
+		}
+	}
+	if owners[o.To.Tagged(o.Image.Ref.Tag)] != o.Image {
+		return nil
+	}
+	return c.pushTag(ctx, o)
 }
 
 // sameManifest groups the positions of the images that differ in their tags alone.
@@ -127,18 +156,25 @@ type copier struct {
 // writeOnce makes each write happen once, however many images need it.
 type writeOnce struct {
 	blobs, manifests, signatureTags memo.Set[ref.Ref]
+	sparseProbes                    memo.Set[string] // by host
 	copies                          memo.Map[digest.Digest, *blobCopy]
 	referrerLists                   memo.Map[ref.Ref, *sync.Mutex]
 }
 
-func (c *copier) copyImage(ctx context.Context, image ref.Ref) Outcome {
+// copyImage has its own copy of c, since an image may have its own platforms.
+func (c copier) copyImage(ctx context.Context, wanted resolve.Image) Outcome {
+	image := wanted.Ref.ByDigest()
 	if !image.Pinned() {
 		return Outcome{Err: errors.New("it has no digest: resolve it first")}
+	}
+	var err error
+	if c.Platforms, err = c.Platforms.of(wanted); err != nil {
+		return Outcome{Err: err}
 	}
 	outcome, err := c.copyWithAttachments(ctx, image)
 	if errors.Is(err, registry.ErrIncomplete) {
 		// The target has lost something that it was seen to hold, as when it collects garbage during a run.
-		repairer := *c
+		repairer := c
 		repairer.Repair = true
 		repairer.done = new(writeOnce)
 		outcome, err = repairer.copyWithAttachments(ctx, image)
@@ -157,6 +193,9 @@ func (c *copier) copyWithAttachments(ctx context.Context, image ref.Ref) (Outcom
 	c.Progress.imagesPlanned.Add(1)
 	if errors.Is(err, registry.ErrPullQuota) {
 		_ = c.storePlanned(ctx, root) // the quota is the error to report
+	}
+	if err == nil && root.partial {
+		err = c.checkSparse(ctx, image.Repo)
 	}
 	if err != nil {
 		return Outcome{}, err
@@ -180,13 +219,22 @@ func (c *copier) copyWithAttachments(ctx context.Context, image ref.Ref) (Outcom
 	outcome := Outcome{
 		Copied:     root.changed() || slices.ContainsFunc(attachments, (*node).changed),
 		Signatures: len(attachments),
+		Lookaside:  slices.ContainsFunc(attachments, func(a *node) bool { return a.IsAttachment(LookasideSuffix) }),
 		Size:       root.size(),
 		Platforms:  root.platforms(),
 		Withheld:   root.pullBlocked,
 		manifest:   root.Manifest,
 		isNew:      !root.stored,
 	}
+	for _, n := range slices.Concat(root.all(), attachments) {
+		outcome.nodes = append(outcome.nodes, &n.Node)
+	}
 	return outcome, c.storeAttachments(ctx, attachments)
+}
+
+func (c *copier) checkSparse(ctx context.Context, source ref.Repo) error {
+	repo := c.Place.repo(source)
+	return c.done.sparseProbes.Do(repo.Host, func() error { return checkSparse(ctx, c.target, repo) })
 }
 
 // store writes a tree from its leaves up.

@@ -11,6 +11,7 @@ import (
 	"github.com/opencontainers/go-digest"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
+	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
@@ -32,6 +33,14 @@ func ParsePlatforms(names []string) (Platforms, error) {
 		all = append(all, platform)
 	}
 	return all, nil
+}
+
+// of returns the platforms that are wanted of an image: its own if it has any, and else those of the job.
+func (ps Platforms) of(image resolve.Image) (Platforms, error) {
+	if image.Only == "" {
+		return ps, nil
+	}
+	return ParsePlatforms(image.Only.Names())
 }
 
 // matches takes every variant unless one is asked for, since a node picks the best that it can run.

@@ -20,6 +20,8 @@ type Outcome struct {
 	Copied bool
 	// Signatures counts its cosign tags and referrers, and those of its children.
 	Signatures int
+	// Lookaside says that some of those are lookaside signatures.
+	Lookaside bool
 	// Size counts the bytes of its manifests and blobs. It is 0 if the copy did not have to read all its manifests.
 	Size int64
 	// Platforms are those that were taken of an index.
@@ -34,13 +36,15 @@ type Outcome struct {
 	Err error
 
 	manifest registry.Manifest
+	nodes    []*Node
 	isNew    bool   // it had no digest tag
 	expiry   string // after which the target deletes its tags
 }
 
-// forReport names the image in the error, and frees the manifest.
+// forReport names the image in the error, and frees the manifests.
 func (o Outcome) forReport(activity string) Outcome {
 	o.manifest = registry.Manifest{}
+	o.nodes = nil
 	if o.Err != nil {
 		o.Err = fmt.Errorf("%s %s: %w", activity, o.Image.Ref, o.Err)
 	}

@@ -58,20 +58,20 @@ func tagOwners(images []resolve.Image, place Placement) map[ref.Ref]resolve.Imag
 	owners := map[ref.Ref]resolve.Image{}
 	for _, image := range images {
 		tag := place.repo(image.Ref.Repo).Tagged(image.Ref.Tag)
-		if owner, taken := owners[tag]; tag.Tag != "" && (!taken || image.ByTag && !owner.ByTag) {
+		if owner, taken := owners[tag]; tag.Tag != "" && (!taken || image.NeedsTag() && !owner.NeedsTag()) {
 			owners[tag] = image
 		}
 	}
 	return owners
 }
 
-// pushTag gives an image its source's tag. It moves one that exists only for an image that is pulled by it.
+// pushTag gives an image its source's tag. It moves one that exists only for an image that needs it.
 func (c *copier) pushTag(ctx context.Context, o *Outcome) error {
 	tag := o.To.Tagged(o.Image.Ref.Tag)
 	current, err := c.target.Digest(ctx, tag)
 	exists := err == nil || errors.Is(err, registry.ErrPullPolicy)
 	o.FoundTag = o.isNew && current == o.Image.Ref.Digest
-	if exists && (current == o.Image.Ref.Digest || !o.Image.ByTag) {
+	if exists && (current == o.Image.Ref.Digest || !o.Image.NeedsTag()) {
 		return nil
 	}
 	if exists || isAbsent(err) {

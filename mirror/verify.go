@@ -66,7 +66,7 @@ func (v *verifier) manifest(ctx context.Context, n *Node) error {
 	if n.Parent != nil {
 		return nil
 	}
-	if n.Image.ByTag {
+	if n.Image.NeedsTag() {
 		tag := v.Place.ref(n.Image.Ref).ByTag()
 		current, err := v.store.Digest(ctx, tag)
 		if err != nil {
@@ -76,7 +76,8 @@ func (v *verifier) manifest(ctx context.Context, n *Node) error {
 			return fmt.Errorf("tag %s is %w: there it names %s", tag.Tag, ErrMissing, shortDigest(current))
 		}
 	}
-	if quay, ok := asQuay(v.store, n.Ref.Repo.Host, v.Platforms); ok {
+	platforms, _ := v.Platforms.of(n.Image) // the walk has read them
+	if quay, ok := asQuay(v.store, n.Ref.Repo.Host, platforms); ok {
 		return quay.verify(ctx, resolve.Image{Ref: n.Ref, ByTag: n.Image.ByTag}, n.Manifest)
 	}
 	return nil

@@ -87,6 +87,9 @@ func (w storeWalker) walk(ctx context.Context, images []resolve.Image, activity 
 }
 
 func (w storeWalker) walkImage(ctx context.Context, image resolve.Image) (signatures int, err error) {
+	if w.Platforms, err = w.Platforms.of(image); err != nil {
+		return 0, err
+	}
 	root := &node{Node: Node{Image: image, Ref: w.Place.ref(image.Ref)}}
 	if root.Ref.Pinned() {
 		root.Ref = root.Ref.ByDigest()

@@ -43,11 +43,15 @@ type Details struct {
 	Original ref.Ref `json:"original,omitzero"`
 	// URL is the HTTP repository that a chart was made from, or the address of its archive. No registry has that chart.
 	URL string `json:"url,omitempty"`
+	// TargetPath is that of its repository below the mirror's prefix, if the user chose one.
+	TargetPath string `json:"targetPath,omitempty"`
 	// Size counts the bytes of its manifests and blobs.
 	Size      int64    `json:"size,omitempty"`
 	Platforms []string `json:"platforms,omitempty"`
 	// Signatures counts its signatures and other attachments.
 	Signatures int `json:"signatures,omitempty"`
+	// Lookaside says that some of those came from a lookaside server, where nodes must find them too.
+	Lookaside bool `json:"lookaside,omitempty"`
 	// Readings are what was found in it, if it was read as an operator.
 	Readings []Reading `json:"readings,omitempty"`
 	// Saved is when it was put in an archive. No other lock has a date.
@@ -102,6 +106,8 @@ func (d Details) Update(later Details) Details {
 	}
 	d.Original = cmp.Or(later.Original, d.Original)
 	d.URL = cmp.Or(later.URL, d.URL)
+	d.TargetPath = cmp.Or(later.TargetPath, d.TargetPath)
+	d.Lookaside = d.Lookaside || later.Lookaside
 	d.Size = cmp.Or(later.Size, d.Size)
 	d.Signatures = cmp.Or(later.Signatures, d.Signatures)
 	d.Saved = cmp.Or(later.Saved, d.Saved)
@@ -114,6 +120,17 @@ func (d Details) Update(later Details) Details {
 
 // DetailsOf returns what the lock knows of an image, under whichever tag.
 func (l *Lock) DetailsOf(image ref.Ref) Details { return l.details[image.ByDigest()] }
+
+// TargetPaths returns each [Details.TargetPath], by the repository that has it.
+func (l *Lock) TargetPaths() map[ref.Repo]string {
+	paths := map[ref.Repo]string{}
+	for _, image := range l.Images {
+		if path := l.DetailsOf(image.Ref).TargetPath; path != "" {
+			paths[image.Ref.Repo] = path
+		}
+	}
+	return paths
+}
 
 // Pulled returns those of some images that nodes pull, as far as the lock knows.
 // A tag that every input names at the mirror is not pulled from its source, and so needs no rule that drains the nodes.
@@ -156,4 +173,6 @@ type Settings struct {
 	Name               string `json:"name,omitempty"`
 	Scope              string `json:"scope,omitempty"`
 	NeverContactSource bool   `json:"neverContactSource,omitempty"`
+	// Lookaside is the URL at which nodes read the signatures that no registry serves.
+	Lookaside string `json:"lookaside,omitempty"`
 }

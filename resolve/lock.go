@@ -132,12 +132,13 @@ func (l *Lock) Record(images ...Image) {
 func (l *Lock) Add(images ...Image) {
 	pulled := map[ref.Ref]bool{}
 	for _, image := range images {
-		if image.ByTag {
+		if image.NeedsTag() {
 			pulled[image.Ref.ByTag()] = true
 		}
 	}
 	for i, old := range l.Images {
 		l.Images[i].ByTag = old.ByTag && !pulled[old.Ref.ByTag()]
+		l.Images[i].OwnTag = old.OwnTag && !pulled[old.Ref.ByTag()]
 	}
 	l.Images = Distinct(append(l.Images, images...))
 }

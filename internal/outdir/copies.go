@@ -35,7 +35,7 @@ func (c copies) add(mapping mirror.Mapping, images []resolve.Image) {
 	for _, image := range images {
 		target := mapping.Repo(image.Ref.Repo)
 		c[target.Tagged(mirror.DigestTag(image.Ref.Digest))] = image.Ref.ByDigest()
-		if image.ByTag {
+		if image.NeedsTag() {
 			c[target.Tagged(image.Ref.ByTag().Tag)] = image.Ref.ByDigest()
 		}
 	}

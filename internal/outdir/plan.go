@@ -90,12 +90,19 @@ type Result struct {
 // NodeAddress returns the mirror's address in the rules.
 func (o Options) NodeAddress() ref.Prefix { return cmp.Or(o.PullFrom, o.Mapping.To) }
 
+// NodeMapping returns where nodes find each repository.
+func (o Options) NodeMapping() mirror.Mapping {
+	nodes := o.Mapping
+	nodes.To = o.NodeAddress()
+	return nodes
+}
+
 // Validate reports options that do not go together. It reads no file.
 func (o Options) Validate() error { return o.rules(o.Formats).Validate() }
 
 func (o Options) rules(formats []Format) icsp.Options {
 	rules := icsp.Options{
-		Mapping: mirror.Mapping{To: o.NodeAddress(), Layout: o.Mapping.Layout},
+		Mapping: o.NodeMapping(),
 		Scope:   o.Scope, Name: o.Name, NeverContactSource: o.NeverContactSource, Prune: o.Prune,
 	}
 	for format, kind := range map[Format]icsp.Kind{IDMS: icsp.IDMS, ICSP: icsp.ICSP} {
@@ -263,7 +270,7 @@ func planOtherFormats(r *Result, options Options, images []resolve.Image) error 
 
 // encode makes the files that cannot turn out to be impossible, which Check therefore does without.
 func (f *folder) encode(r *Result, options Options) (err error) {
-	if err := r.encodeCatalogs(options.rules(nil).Mapping); err != nil {
+	if err := r.encodeCatalogs(options.NodeMapping()); err != nil {
 		return err
 	}
 	for kind, file := range objectFiles {

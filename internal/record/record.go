@@ -196,6 +196,7 @@ func (e Entry) updated(later Entry) Entry {
 	e.Foreign = e.Foreign || later.Foreign
 	e.Owners = e.Owners.with(later.Owners...)
 	e.ByTag = e.ByTag || later.ByTag
+	e.Only = e.Only.Union(later.Only)
 	e.Resolved = latest(e.Resolved, later.Resolved)
 	return e
 }

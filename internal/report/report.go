@@ -77,7 +77,7 @@ func (t table) rows() []*Row {
 
 // OfLock returns the rows of an archive's lock, or of a lock file.
 func OfLock(lock *resolve.Lock) []*Row {
-	mapping := mirror.Mapping{To: lock.Mirror.To}
+	mapping := mirror.Mapping{To: lock.Mirror.To}.WithPaths(lock.TargetPaths())
 	hasPlaces := mapping.Layout.UnmarshalText([]byte(lock.Mirror.Layout)) == nil
 	t := table{}
 	for _, image := range lock.Images {

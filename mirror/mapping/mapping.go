@@ -47,6 +47,24 @@ func (l *Layout) UnmarshalText(text []byte) error {
 type Mapping struct {
 	To     ref.Prefix
 	Layout Layout
+
+	paths *map[ref.Repo]string // a pointer, so that mappings can be compared
+}
+
+// WithPaths returns a mapping in which some repositories do not follow the layout. Each has its own path below To.
+func (m Mapping) WithPaths(paths map[ref.Repo]string) Mapping {
+	m.paths = nil
+	if len(paths) > 0 {
+		m.paths = &paths
+	}
+	return m
+}
+
+func (m Mapping) ownPath(source ref.Repo) string {
+	if m.paths == nil {
+		return ""
+	}
+	return (*m.paths)[source]
 }
 
 // A path has no colons or brackets. No host name has an underscore, so a port spelt with one is unambiguous.
@@ -54,6 +72,9 @@ var hostAsPath = strings.NewReplacer("[", "ip", "]", "", ":", "_")
 
 // Repo returns the mirror's repository for a source repository.
 func (m Mapping) Repo(source ref.Repo) ref.Repo {
+	if path := m.ownPath(source); path != "" {
+		return m.To.Repo(path)
+	}
 	below := hostAsPath.Replace(source.Host) + "/" + source.Path
 	switch m.Layout {
 	case LayoutHost:
@@ -81,7 +102,7 @@ func (m Mapping) check(sources []ref.Repo, mayShare bool) error {
 	taken := map[ref.Repo]ref.Repo{}
 	for _, source := range slices.SortedFunc(maps.Keys(distinct), ref.CompareRepos) {
 		to := m.Repo(source)
-		if other, shared := taken[to]; shared && !mayShare {
+		if other, shared := taken[to]; shared && !mayShare && m.ownPath(source) == "" {
 			err := fmt.Errorf("%s and %s would both go to %s: mirror one of them under another prefix", other, source, to)
 			errs = append(errs, advice.Attach(err, advice.Layout.To("give them different names", "")))
 		} else if _, err := reference.WithName(to.String()); err != nil {
@@ -97,7 +118,7 @@ func (m Mapping) CheckTags(images []resolve.Image) error {
 	var errs []error
 	taken := map[ref.Ref]ref.Ref{}
 	for _, image := range resolve.Distinct(images) {
-		if !image.ByTag {
+		if !image.NeedsTag() {
 			continue
 		}
 		tag := m.Repo(image.Ref.Repo).Tagged(image.Ref.Tag)

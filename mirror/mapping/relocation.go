@@ -26,6 +26,7 @@ func (r *Relocation) Add(mirror Mapping, lock *resolve.Lock) {
 	}
 	r.mirrors = append(r.mirrors, mirror)
 	r.known.Merge(lock)
+	mirror = mirror.WithPaths(lock.TargetPaths())
 	for _, image := range lock.Images {
 		place := mirror.Repo(image.Ref.Repo)
 		r.sources[place] = append(r.sources[place], image.Ref)
