@@ -22,11 +22,9 @@ func (tr *Tracer) includeDownloads(deployments []Deployment) {
 	var roots []*kustomization
 	files := map[string]Use{}
 	for _, d := range deployments {
+		roots = append(roots, tr.fetchedComponents(d)...)
 		if !tr.isFetched(d.Dir) {
 			continue
-		}
-		if added, err := tr.additions(d.Dir, d.Settings, d.Settings); err == nil {
-			roots = append(roots, added.children...)
 		}
 		if k := tr.kustomizationIn(d, d.Dir); k != nil {
 			roots = append(roots, k)
@@ -50,6 +48,22 @@ func (tr *Tracer) includeDownloads(deployments []Deployment) {
 		tr.onlyIfDeployed[path] = true
 	}
 	tr.addFiles(found, tree)
+}
+
+// fetchedComponents returns those in a deployment's settings that are in downloads.
+func (tr *Tracer) fetchedComponents(d Deployment) []*kustomization {
+	if len(d.Settings.Get("components").Items()) == 0 {
+		return nil
+	}
+	added, _ := tr.additions(d.Dir, d.Settings, d.Settings) // the build reports any fault
+	if added != nil && len(added.wanted) > 0 {
+		tr.answer(tr.ctx, added.wanted, 0)
+		added, _ = tr.additions(d.Dir, d.Settings, d.Settings)
+	}
+	if added == nil {
+		return nil
+	}
+	return keep(added.children, func(k *kustomization) bool { return tr.isFetched(k.dir) })
 }
 
 // walkDownload returns what a controller takes from a fetched folder that has no kustomization.

@@ -58,18 +58,22 @@ func (g *Graph) fetchAll(ctx context.Context, roots []*kustomization) {
 		for _, k := range waiting {
 			requests = append(requests, k.wanted...)
 		}
-		answers := parallel.Map(remote.Concurrency, requests, func(r request) fetched {
-			if depth >= maxRemoteDepth {
-				return fetched{err: errTooDeep}
-			}
-			return g.fetch(ctx, r)
-		})
-		for i, r := range requests {
-			g.fetched[r] = answers[i]
-		}
+		g.answer(ctx, requests, depth)
 		for _, k := range waiting {
 			k.read()
 		}
+	}
+}
+
+func (g *Graph) answer(ctx context.Context, requests []request, depth int) {
+	answers := parallel.Map(remote.Concurrency, requests, func(r request) fetched {
+		if depth >= maxRemoteDepth {
+			return fetched{err: errTooDeep}
+		}
+		return g.fetch(ctx, r)
+	})
+	for i, r := range requests {
+		g.fetched[r] = answers[i]
 	}
 }
 

@@ -23,7 +23,8 @@ type deployment struct {
 	images    imageList
 	entries   []*entry
 	unscanned []*scan.Site // in the settings
-	err       error        // in the settings
+	warnings  scan.Problems
+	err       error // in the settings
 }
 
 type deploymentKey struct {
@@ -63,6 +64,7 @@ func (tr *Tracer) newDeployedInstall(d Deployment, reportAt *document.Node, repo
 		maps.Copy(added.files, k.files)
 		k.files = added.files
 		dep.unscanned = added.unscanned
+		dep.warnings = added.warnings
 	}
 	t := tr.newInstall(&k)
 	t.label = "the build of " + tr.name(d.Dir) + " for " + kindOf(reportAt) + "/" + nameOf(reportAt)
@@ -268,6 +270,7 @@ func (tr *Tracer) correctSettingsSites(t *install) (origins []*origin) {
 	}
 	found := tr.files[t.reportPath]
 	found.Sites = append(found.Sites, d.unscanned...)
+	found.Problems = append(found.Problems, d.warnings...)
 	for _, site := range tr.settingsSites(t) {
 		if site.Span.Node == nil {
 			continue
