@@ -9,6 +9,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/operand"
 	"github.com/pinmirror/pinmirror/internal/workflow"
+	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
@@ -49,6 +50,21 @@ func (r *reporter) foundOperands(summary operand.Summary) {
 	}
 }
 
+// sayOperandTags warns while the user can still leave them out, which a load cannot.
+func sayOperandTags(cmd *cobra.Command, saved *resolve.Lock) {
+	ofOperands := saved.OperandTags()
+	var tags []ref.Ref
+	for _, image := range saved.Images {
+		if image.ByTag && ofOperands[image.Ref.ByTag()] {
+			tags = append(tags, image.Ref.ByTag())
+		}
+	}
+	if len(tags) > 0 {
+		say(cmd, "Operators pull %s by a tag that is built in. On OpenShift, creating the rules for tags drains every node. "+
+			"To avoid that, %s", count(len(tags), "image"), waysToAvoidTags(false, tags))
+	}
+}
+
 // waysToAvoidTags says how to need no rule for the tags in the inputs, and for those that are built into operators.
 func waysToAvoidTags(inInputs bool, builtIn []ref.Ref) string {
 	var ways []string
@@ -56,7 +72,7 @@ func waysToAvoidTags(inInputs bool, builtIn []ref.Ref) string {
 		ways = append(ways, "pin the inputs (--pin), and give digests in an ImageSetConfiguration.")
 	}
 	if len(builtIn) > 0 {
-		way := "if you use no feature that needs these operands, run again with --prune"
+		way := "if you use no feature that needs these operands, run mirror or save again with --prune"
 		for _, tag := range builtIn {
 			way += " " + spellFlag(advice.Skip.With(tag.String()))
 		}

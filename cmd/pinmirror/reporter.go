@@ -152,6 +152,7 @@ func (r *reporter) saved(path string, saved *archive.Writer, changes *workflow.C
 	}
 	say(r.cmd, "Finished %s: %s.", path, holds)
 	sayLeftOut(r.cmd, saved.Archive)
+	sayOperandTags(r.cmd, saved.Lock)
 	if len(saved.Platforms()) > 0 {
 		warn(r.cmd, "with --platform, only a mirror that accepts sparse indexes can load this archive. "+
 			"Distribution 3 and Quay have a setting for that, and Distribution 2 does not")

@@ -88,6 +88,9 @@ func (p *planner) updateRelated(csv *scan.CSV) {
 
 // wasEntryOf reports whether an entry of relatedImages was made for a site, when that had an earlier image.
 func wasEntryOf(site, entry *scan.Site) bool {
+	if site.Role == scan.Operand { // the entry may be another version that the code uses too
+		return false
+	}
 	sameRepo := entry.Ref.Repo == site.Ref.Repo
 	sameDigest := entry.Ref.Digest == cmp.Or(site.Stale, site.Ref.Digest)
 	return sameRepo && sameDigest || relatedName(entry) == relatedName(site) && (sameRepo || entry.CommentTag != "")
