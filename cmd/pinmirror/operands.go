@@ -45,7 +45,8 @@ func (r *reporter) foundOperands(summary operand.Summary) {
 		for _, repo := range summary.Unsupported {
 			names = append(names, repo.String())
 		}
-		say(r.cmd, "The code of %s is not Go for amd64 or arm64, so it was not read. Add any image that it names with --image.",
+		say(r.cmd, "The code of %s is not Go for amd64 or arm64, so it was not read. "+
+			"Add any image that it names with --image.",
 			listSome(names, 5))
 	}
 }
@@ -60,8 +61,9 @@ func sayOperandTags(cmd *cobra.Command, saved *resolve.Lock) {
 		}
 	}
 	if len(tags) > 0 {
-		say(cmd, "Operators pull %s by a tag that is built in. On OpenShift, creating the rules for tags drains every node. "+
-			"To avoid that, %s", count(len(tags), "image"), waysToAvoidTags(false, tags))
+		say(cmd, "Operators pull %s by a tag that is built in. "+
+			"On OpenShift, creating the rules for tags drains every node. To avoid that, %s",
+			count(len(tags), "image"), waysToAvoidTags(false, tags))
 	}
 }
 

@@ -21,7 +21,8 @@ var (
 	variablesFile = regexp.MustCompile(`^(.*)/(?:defaults|vars)/(?:main/)?[^/]+\.ya?ml$`)
 	expression    = regexp.MustCompile(`\{\{[^{}\n]{1,200}\}\}`)
 	// term matches a variable of the environment, a quoted text, a name, or any other character that has a meaning.
-	term = regexp.MustCompile(`lookup\( *['"](?:ansible\.builtin\.)?env['"] *, *['"](\w+)['"] *\)|'([^']*)'|"([^"]*)"|(\w+)|[^ |(),]`)
+	term = regexp.MustCompile(`lookup\( *['"](?:ansible\.builtin\.)?env['"] *, *['"](\w+)['"] *\)` +
+		`|'([^']*)'|"([^"]*)"|(\w+)|[^ |(),]`)
 	// plainValue matches what can stand in a reference, and leaves the YAML around it as it is.
 	plainValue = regexp.MustCompile(`^\w[\w./:@-]*$`)
 )

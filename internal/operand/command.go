@@ -46,7 +46,8 @@ func mayBeStarted(name string, size int64, magic string) bool {
 
 // commandWords returns the words of a command line that may name a program.
 func commandWords(line ...string) []string {
-	words := strings.FieldsFunc(strings.Join(line, " "), func(r rune) bool { return strings.ContainsRune(" \t\r\n;&|()`", r) })
+	isSeparator := func(r rune) bool { return strings.ContainsRune(" \t\r\n;&|()`", r) }
+	words := strings.FieldsFunc(strings.Join(line, " "), isSeparator)
 	for i, word := range words {
 		words[i] = strings.NewReplacer(`"`, "", `'`, "").Replace(word)
 	}

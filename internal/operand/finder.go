@@ -156,7 +156,8 @@ func (f *Finder) containers(found *scan.Found) (containers []container) {
 
 // isListed reports whether a site may be the image of a workload that the inputs do not show, as one in a list may.
 func isListed(site *scan.Site) bool {
-	return site.Certainty == scan.Sure && site.Role == scan.NoRole && site.Form != scan.DigestOnly && site.Rule != "lock"
+	return site.Certainty == scan.Sure && site.Role == scan.NoRole &&
+		site.Form != scan.DigestOnly && site.Rule != "lock"
 }
 
 func (f *Finder) find(ctx context.Context, c container, allowed hosts) (found scan.Found) {
@@ -207,7 +208,8 @@ func isAbsent(err error) bool {
 	return errors.Is(err, registry.ErrNotFound) || errors.Is(err, registry.ErrDenied)
 }
 
-func (f *Finder) recallOrRead(ctx context.Context, key readingKey, launch *scan.Launch, allowed hosts) (*reading, error) {
+func (f *Finder) recallOrRead(ctx context.Context, key readingKey, launch *scan.Launch, allowed hosts,
+) (*reading, error) {
 	for _, lock := range f.Earlier().Locks {
 		for _, known := range lock.DetailsOf(key.image).Readings {
 			if known.Command == key.command && (known.Reader == readerVersion || f.RecallOnly) {

@@ -272,9 +272,9 @@ func TestHelmAndAnsibleOperators(t *testing.T) {
 		"opt/helm/helm-charts/shop/values.yaml":          "image: {repository: quay.io/o/shop, tag: '1.0'}\nproxy: nginx:1.25\n",
 		"opt/helm/helm-charts/shop/templates/a.yaml":     pod + "{{ .Values.image.repository }}:{{ .Values.image.tag }}\n",
 		"opt/helm/helm-charts/shop/templates/b.yaml":     pod + "{{ .Values.proxy }}\n",
-		"opt/helm/helm-charts/strict/Chart.yaml":         "{apiVersion: v2, name: strict, version: 1.0.0}",
-		"opt/helm/helm-charts/strict/values.yaml":        "image: quay.io/o/strict:3.0\n",
-		"opt/helm/helm-charts/strict/templates/pod.yaml": pod + `{{ .Values.image }}{{ fail "set a licence" }}`,
+		"opt/helm/helm-charts/sample/Chart.yaml":         "{apiVersion: v2, name: strict, version: 1.0.0}",
+		"opt/helm/helm-charts/sample/values.yaml":        "image: quay.io/o/strict:3.0\n",
+		"opt/helm/helm-charts/sample/templates/pod.yaml": pod + `{{ .Values.image }}{{ fail "set a licence" }}`,
 
 		"opt/ansible/roles/a/defaults/main.yml": "db_image: quay.io/o/db\ndb_image_version: '15'\nweb_image: quay.io/o/web:1.2\n" +
 			"app_image: quay.io/o/app\napp_image_version: \"{{ lookup('env', 'APP_VERSION') or 'latest' }}\"\n" +

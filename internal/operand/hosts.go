@@ -41,5 +41,6 @@ func (h hosts) has(host string) bool { return h[host] || isPublic(host) }
 func looksLikeRegistry(host string) bool {
 	first, _, _ := strings.Cut(host, ".")
 	return isPublic(host) || slices.Contains([]string{"registry", "quay", "harbor", "docker", "cr"}, first) ||
-		strings.HasSuffix(host, ".azurecr.io") || strings.HasSuffix(host, ".jfrog.io") || strings.Contains(host, ".dkr.ecr.")
+		strings.HasSuffix(host, ".azurecr.io") || strings.HasSuffix(host, ".jfrog.io") ||
+		strings.Contains(host, ".dkr.ecr.")
 }

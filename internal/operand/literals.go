@@ -51,7 +51,9 @@ type nearVersion struct {
 // addLiterals adds the names of a program, each with the versions that the same code refers to.
 func (s *search) addLiterals(file string, literals []gobinary.Literal) error {
 	// The separators and formats between a name and its version do not keep the two apart.
-	literals = slices.DeleteFunc(literals, func(l gobinary.Literal) bool { return strings.Trim(l.Text, "%sv:@/") == "" })
+	literals = slices.DeleteFunc(literals, func(l gobinary.Literal) bool {
+		return strings.Trim(l.Text, "%sv:@/") == ""
+	})
 	code := &code{literals: newestOfLists(literals), versions: map[string]*version{}}
 	names := map[string]*name{}
 	for i, literal := range code.literals {
@@ -158,7 +160,8 @@ func (c *code) around(at int) (others []int) {
 
 func gap(a, b gobinary.Literal) uint64 { return max(a.At, b.At) - min(a.At, b.At) }
 
-// versionsFor returns the versions that may belong to a name. Of a weak name or version, the other must be sure and adjacent.
+// versionsFor returns the versions that may belong to a name.
+// If the name is a guess or the version is weak, the other must be sure, and right beside it.
 func (c *code) versionsFor(at int, guess bool) []nearVersion {
 	var tags, digests []nearVersion
 	for _, i := range c.around(at) {
@@ -191,6 +194,7 @@ func nearest(versions []nearVersion) []nearVersion {
 
 // newestOfLists cuts each long list of versions down to its highest. Such a list has all that are supported.
 func newestOfLists(literals []gobinary.Literal) []gobinary.Literal {
+	isOther := func(l gobinary.Literal) bool { return !isRelease(l.Text) }
 	kept := literals[:0]
 	for len(literals) > 0 {
 		end := 1
@@ -199,7 +203,7 @@ func newestOfLists(literals []gobinary.Literal) []gobinary.Literal {
 		}
 		list := literals[:end]
 		literals = literals[end:]
-		if len(list) > maxVersions && !slices.ContainsFunc(list, func(l gobinary.Literal) bool { return !isRelease(l.Text) }) {
+		if len(list) > maxVersions && !slices.ContainsFunc(list, isOther) {
 			list = []gobinary.Literal{slices.MaxFunc(list, compareVersions)}
 		}
 		kept = append(kept, list...)

@@ -37,7 +37,14 @@ var notDeployed = regexp.MustCompile(`^(usr/(local/)?)?lib(64|exec)?/(python|per
 	`(^|/)(site-packages|node_modules|docs?|examples?|samples?|tests?|testing|testdata|molecule|ci|\.github)/`)
 
 func mayBeManifest(name string, size int64) bool {
-	return size <= maxManifestSize && slices.Contains(manifestExtensions, path.Ext(name)) && !notDeployed.MatchString(name)
+	return size <= maxManifestSize && slices.Contains(manifestExtensions, path.Ext(name)) && isDeployed(name)
+}
+
+// ownFolder matches that of a chart or a role, which may have any name.
+var ownFolder = regexp.MustCompile(`(charts|roles)/[^/]+/`)
+
+func isDeployed(name string) bool {
+	return !notDeployed.MatchString(ownFolder.ReplaceAllString(name, ""))
 }
 
 func manifestsIn(image *layers.FileSystem) (files []file, _ error) {
@@ -62,7 +69,7 @@ var errTooManyManifests = fmt.Errorf("%w of %d MiB of manifests", errPastLimit, 
 
 // addManifests adds the images of charts and manifests. program is the one that embeds them, if any.
 func (s *search) addManifests(ctx context.Context, files []file, program string) error {
-	files = slices.DeleteFunc(files, func(f file) bool { return len(f.Data) > maxManifestSize || notDeployed.MatchString(f.Name) })
+	files = slices.DeleteFunc(files, func(f file) bool { return len(f.Data) > maxManifestSize || !isDeployed(f.Name) })
 	for _, f := range files {
 		if s.scanned += len(f.Data); s.scanned > maxManifestsSize {
 			return errTooManyManifests
@@ -113,7 +120,7 @@ func (s *search) addManifest(shown string, f file) {
 	}
 }
 
-// mayNameImages leaves out help texts, schemas and lists of packages, whose images are examples or were used in a build.
+// mayNameImages leaves out help texts, schemas and lists of packages, whose images are not deployed.
 func mayNameImages(name string, data []byte) bool {
 	has := func(text string) bool { return bytes.Contains(data, []byte(text)) }
 	switch base := strings.ToLower(path.Base(name)); {
@@ -190,6 +197,7 @@ func (s *search) addText(full, written, shown string, evidence resolve.Evidence)
 	guess := !strings.Contains(written, "/")
 	if err == nil && (!guess || hasVersion(image)) {
 		n := name{image: pulled(image), guess: guess}
-		s.uses = append(s.uses, &use{name: n, file: shown, evidence: evidence, hasUnknownTag: strings.HasSuffix(written, "%s")})
+		isOpen := strings.HasSuffix(written, "%s")
+		s.uses = append(s.uses, &use{name: n, file: shown, evidence: evidence, hasUnknownTag: isOpen})
 	}
 }

@@ -100,7 +100,8 @@ func (f *Finder) collect(ctx context.Context, s *search, image ref.Ref, launch *
 	return s.addFiles(ctx, files, opened.Config, launch)
 }
 
-func (s *search) addFiles(ctx context.Context, files *layers.FileSystem, config v1.ImageConfig, launch *scan.Launch) error {
+func (s *search) addFiles(ctx context.Context, files *layers.FileSystem, config v1.ImageConfig, launch *scan.Launch,
+) error {
 	for _, name := range startedPrograms(files, config, launch) {
 		if err := s.addProgram(ctx, "/"+name, files.Files[name]); err != nil {
 			return fmt.Errorf("reading /%s: %w", name, err)

@@ -151,7 +151,8 @@ func (s *search) matchNear() {
 	}
 }
 
-// matchFarDigests tries each digest that is left with every repository, and each repository that is left with every digest.
+// matchFarDigests tries each digest that is left with every repository,
+// and each repository that is left with every digest.
 func (s *search) matchFarDigests(ctx context.Context) error {
 	paired := map[ref.Repo]bool{}
 	claimed := map[digest.Digest]bool{}
@@ -241,7 +242,9 @@ func settingsOf(matches []match) map[ref.Ref]string {
 			}
 		}
 	}
-	slices.SortStableFunc(fits, func(a, b fit) int { return cmp.Or(cmp.Compare(b.share, a.share), cmp.Compare(a.gap, b.gap)) })
+	slices.SortStableFunc(fits, func(a, b fit) int {
+		return cmp.Or(cmp.Compare(b.share, a.share), cmp.Compare(a.gap, b.gap))
+	})
 	taken := map[string]bool{}
 	for _, f := range fits {
 		if settings[f.image] == "" && !taken[f.setting] {
@@ -276,7 +279,8 @@ func (s *search) unproven() (operands []resolve.Operand) {
 		isCovered := !hasVersion(u.image) && !u.hasUnknownTag && covered[u.image.Repo.String()]
 		isUnanswered := s.proof.failures[u.image.Repo] != nil
 		if !s.proof.exists(u.image) && (isUnanswered || !u.guess && !isCovered) {
-			operands = append(operands, resolve.Operand{Image: u.image, Evidence: u.evidence, File: u.file, Unproven: true})
+			operand := resolve.Operand{Image: u.image, Evidence: u.evidence, File: u.file, Unproven: true}
+			operands = append(operands, operand)
 		}
 	}
 	return operands

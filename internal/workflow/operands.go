@@ -59,7 +59,8 @@ func recorded(lock *resolve.Lock) func() operand.Earlier {
 
 // findOperands adds those of a selection's inputs. It opens the target if there is an operator among them,
 // since that may remember the operator, or hold its layers.
-func findOperands(ctx context.Context, selection Selection, found *Found, job *catalog.Job, to target) (*operand.Finder, error) {
+func findOperands(ctx context.Context, selection Selection, found *Found, job *catalog.Job, to target,
+) (*operand.Finder, error) {
 	in := selection.Inputs
 	finder := newFinder(in, found, job, to.earlier)
 	finder.Platforms = selection.platforms

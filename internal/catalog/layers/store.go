@@ -165,7 +165,8 @@ func (s *Store) lockBlob(blob digest.Digest) (unlock func()) {
 }
 
 // download is fetch for a caller that has locked the blob.
-func (s *Store) download(ctx context.Context, repo ref.Repo, blob v1.Descriptor, near *Nearby) (path string, err error) {
+func (s *Store) download(ctx context.Context, repo ref.Repo, blob v1.Descriptor, near *Nearby,
+) (path string, err error) {
 	if path = s.blobs.Get(blob.Digest); path != "" {
 		return path, nil
 	}

@@ -26,7 +26,8 @@ func (amd64) scan(code section, function func(), found func(instruction) bool) {
 			isWide := prefix&0xf8 == 0x48 && (op == opLEA || op == opLoad || op == opStore)
 			isMOVUPS := prefix == 0x0f && op == 0x10
 			at := code.start + uint64(i)
-			if (isWide || isMOVUPS) && !found(instruction{at - 2, at + 5 + uint64(int32(le.Uint32(b[i+1:]))), op != opLEA}) {
+			target := at + 5 + uint64(int32(le.Uint32(b[i+1:])))
+			if (isWide || isMOVUPS) && !found(instruction{at - 2, target, op != opLEA}) {
 				return
 			}
 			continue

@@ -22,7 +22,7 @@ func executable(machine elf.Machine, code, data, relocations []byte, edit func([
 		{Type: uint32(elf.SHT_STRTAB)},
 		{Type: uint32(elf.SHT_PROGBITS), Flags: uint64(elf.SHF_ALLOC | elf.SHF_EXECINSTR), Addr: codeStart},
 		{Type: uint32(elf.SHT_PROGBITS), Flags: uint64(elf.SHF_ALLOC), Addr: dataStart, Name: 1},
-		{Type: uint32(elf.SHT_RELA), Flags: uint64(elf.SHF_ALLOC)},
+		{Type: uint32(relocationTable), Flags: uint64(elf.SHF_ALLOC)},
 	}
 	var body []byte
 	for i, content := range [][]byte{nil, []byte(names), code, data, relocations} {

@@ -14,6 +14,8 @@ const (
 	// headerSize is that of a string: an address and a length. A slice starts in the same way.
 	headerSize  = 2 * wordSize
 	maxSections = 64
+
+	relocationTable = elf.SHT_RELA //nolint:misspell // its name in ELF
 )
 
 var le = binary.LittleEndian
@@ -66,7 +68,7 @@ func load(file *elf.File, r io.ReaderAt) (*memory, error) {
 		if _, err := content.ReadAt(make([]byte, 1), content.Size()-1); err != nil || s.Addr+s.FileSize < s.Addr {
 			return nil, ErrUnsupported
 		}
-		if s.Type == elf.SHT_RELA {
+		if s.Type == relocationTable {
 			relocations = append(relocations, content)
 			continue
 		}
@@ -86,8 +88,8 @@ func load(file *elf.File, r io.ReaderAt) (*memory, error) {
 
 // isNeeded leaves out the tables for stack traces, which are a third of a program.
 func isNeeded(s *elf.Section) bool {
-	return s.Flags&elf.SHF_ALLOC != 0 && s.FileSize > 0 && (s.Type == elf.SHT_PROGBITS || s.Type == elf.SHT_RELA) &&
-		!strings.HasSuffix(s.Name, "pclntab")
+	hasContent := s.FileSize > 0 && (s.Type == elf.SHT_PROGBITS || s.Type == relocationTable)
+	return hasContent && s.Flags&elf.SHF_ALLOC != 0 && !strings.HasSuffix(s.Name, "pclntab")
 }
 
 // relocate fills in the pointers of a position-independent program, which some linkers leave as zero.
