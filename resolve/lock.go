@@ -101,7 +101,9 @@ func ParseLock(data []byte) (*Lock, error) {
 
 // Marshal returns the lock file. The same images give the same bytes, in any order.
 func (l *Lock) Marshal() ([]byte, error) {
-	file := lockFile{Version: LockVersion, Images: []lockEntry{}, Catalogs: l.Catalogs, Remotes: l.Remotes, Mirror: l.Mirror}
+	file := lockFile{
+		Version: LockVersion, Images: []lockEntry{}, Catalogs: l.Catalogs, Remotes: l.Remotes, Mirror: l.Mirror,
+	}
 	for _, image := range Distinct(l.Images) {
 		file.Images = append(file.Images, lockEntry{image, l.DetailsOf(image.Ref)})
 	}

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"maps"
 	"path/filepath"
-	"slices"
 
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
@@ -115,11 +114,6 @@ func (tr *Tracer) undeployed() map[string]bool {
 
 // isEditable reports whether a file is an input of the user's own.
 func (tr *Tracer) isEditable(path string) bool { return tr.files[path] != nil && !tr.isFetched(path) }
-
-// hasFetchedImages reports whether a download names one of the install's images.
-func (t *install) hasFetchedImages() bool {
-	return slices.ContainsFunc(t.origins, func(o *origin) bool { return o.fetched })
-}
 
 // carry moves the site of a fetched image to the install's own images, if an entry there can pin it.
 // built is the image in the marked build.

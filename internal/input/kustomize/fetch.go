@@ -1,6 +1,7 @@
 package kustomize
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/pinmirror/pinmirror/internal/concurrent/parallel"
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
+	"github.com/pinmirror/pinmirror/internal/files/text"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/remote"
 	"github.com/pinmirror/pinmirror/internal/scan"
@@ -101,6 +103,9 @@ func (g *Graph) fetch(ctx context.Context, r request) fetched {
 		return fetched{err: err}
 	}
 	file := g.fetchFile(ctx, r.address)
+	if data, _ := text.ReadFile(file.path); file.err == nil && !bytes.Contains(data, []byte("kind")) {
+		file.err = errors.New("it holds no Kubernetes object") // such as the page that asks for a login
+	}
 	if file.err != nil && !errors.Is(file.err, remote.ErrOffline) {
 		file.err = fmt.Errorf("as a repository, %w; as a file, %w", err, file.err)
 	}

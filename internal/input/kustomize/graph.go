@@ -100,7 +100,10 @@ func (g *Graph) newKustomization(dir string, root *document.Node) *kustomization
 // Only what the inputs name is fetched.
 func Read(ctx context.Context, paths Paths, stores Stores, name func(path string) string) *Graph {
 	stores.Charts = cmp.Or(stores.Charts, new(chart.Store))
-	g := &Graph{paths: paths, name: name, stores: stores, fetched: map[request]fetched{}, byDir: map[string]*kustomization{}}
+	g := &Graph{
+		paths: paths, name: name, stores: stores,
+		fetched: map[request]fetched{}, byDir: map[string]*kustomization{},
+	}
 	inputs := g.loadAll(paths.Kustomizations)
 	g.fetchAll(ctx, inputs)
 	g.inputs = treesOf(inputs)

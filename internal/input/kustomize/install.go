@@ -208,7 +208,7 @@ func changesImages(spec *types.Kustomization) bool {
 
 // needsBuild reports whether only a build can tell the install's images.
 func (t *install) needsBuild() bool {
-	return t.deployment != nil || t.has(changesImages) || t.hasCharts() || t.hasFetchedImages()
+	return t.deployment != nil || t.has(changesImages) || t.hasCharts() || t.hasDownloads()
 }
 
 func (t *install) hasCharts() bool {

@@ -38,6 +38,9 @@ func timeLimit(limit time.Duration) error {
 type repository struct{ dir string }
 
 func newRepository(ctx context.Context, sha256 bool) (repository, error) {
+	if ctx.Err() != nil {
+		return repository{}, context.Cause(ctx)
+	}
 	dir, err := os.MkdirTemp("", "pinmirror-")
 	if err != nil {
 		return repository{}, fmt.Errorf("making a temporary folder (TMPDIR says where): %w", err)
@@ -92,7 +95,7 @@ func (r repository) size() (size int64) {
 }
 
 // transient matches git's words for a failure that may not happen again.
-var transient = regexp.MustCompile(`returned error: (429|50[0234])|RPC failed|early EOF|reset by peer`)
+var transient = regexp.MustCompile(`(error:|HTTP) (429|50[0234])|RPC failed; curl|early EOF|reset by peer`)
 
 var passwordInURL = regexp.MustCompile(`^https?://[^/@:]*:[^/]*@`)
 
@@ -108,7 +111,7 @@ func (r repository) request(ctx context.Context, args ...string) ([]byte, error)
 			return nil, backoff.Permanent(err)
 		}
 		return out, err
-	}, backoff.WithMaxTries(4))
+	}, backoff.WithMaxTries(8))
 }
 
 func (r repository) output(ctx context.Context, args ...string) (out []byte, err error) {

@@ -27,12 +27,18 @@ type world struct {
 	requests   atomic.Int64
 	// login, if it is set, is the password that the server wants.
 	login string
+	// busy is the number of requests that the server still refuses.
+	busy atomic.Int64
 }
 
 func newWorld(t *testing.T) *world {
 	w := &world{T: t, root: t.TempDir(), home: t.TempDir()}
 	w.Server = httptest.NewTLSServer(http.HandlerFunc(func(rw http.ResponseWriter, req *http.Request) {
 		w.requests.Add(1)
+		if w.busy.Add(-1) >= 0 {
+			rw.WriteHeader(http.StatusBadGateway)
+			return
+		}
 		if _, password, _ := req.BasicAuth(); password != w.login {
 			rw.Header().Set("WWW-Authenticate", `Basic realm="git"`)
 			rw.WriteHeader(http.StatusUnauthorized)
@@ -347,5 +353,14 @@ func TestInterruptLeavesNothing(t *testing.T) {
 	s.Wait()
 	if left, _ := os.ReadDir(temporary); len(left) > 0 {
 		t.Errorf("left: %v", left)
+	}
+}
+
+func TestBusyServerIsAskedAgain(t *testing.T) {
+	w := newWorld(t)
+	w.commit("a", "one")
+	w.busy.Store(1)
+	if got := w.read(w.online(), Git{URL: w.URL + "/a"}, "version"); got != "one" {
+		t.Errorf("got %q", got)
 	}
 }

@@ -81,8 +81,8 @@ func (o object) chartInFolder(ctx context.Context, reference *document.Node, nam
 }
 
 // ignoredByDefault are the YAML files that source-controller leaves out if no pattern is given.
-const ignoredByDefault = ".github/\n.circleci/\n.travis.yml\n.gitlab-ci.yml\nappveyor.yml\n.drone.yml\ncloudbuild.yaml\n" +
-	"codeship-services.yml\ncodeship-steps.yml\n.goreleaser.yml\n.sops.yaml\n.flux.yaml"
+const ignoredByDefault = ".github/\n.circleci/\n.travis.yml\n.gitlab-ci.yml\nappveyor.yml\n.drone.yml\n" +
+	"cloudbuild.yaml\ncodeship-services.yml\ncodeship-steps.yml\n.goreleaser.yml\n.sops.yaml\n.flux.yaml"
 
 // sourceFilter tells which files of a download source-controller passes on.
 type sourceFilter struct {
