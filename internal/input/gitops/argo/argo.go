@@ -113,6 +113,9 @@ func (r *Reader) written(s source) source {
 			same := !slices.ContainsFunc(settingsKeys, differs)
 			if same && (!differs("chart") && !differs("path") || len(sourcesOf(s.object)) == 1) {
 				s.Node = other.Node
+				if slices.Equal(other.at, s.at) { // a later source may have the same chart and settings
+					break
+				}
 			}
 		}
 	}
