@@ -68,7 +68,9 @@ func (r *resolution) relocate() {
 		place := r.options.Relocate.placeOf(site)
 		image, known := r.imageOf(site, ref.Ref{})
 		// An allowed tag needs no look-up, unless only that could show that it is an image.
-		if place == (ref.Repo{}) || !known && (!site.TagAllowed || site.Certainty == scan.Likely) {
+		// Nor does a chart, for which a local copy may stand.
+		needsLookUp := !site.Kind.IsFetched() && (!site.TagAllowed || site.Certainty == scan.Likely)
+		if place == (ref.Repo{}) || !known && needsLookUp {
 			continue
 		}
 		i, pinned := pinOf[site]

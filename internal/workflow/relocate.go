@@ -100,6 +100,11 @@ func (r *relocations) write(ctx context.Context, plan *pin.Plan, items []content
 			sources = append(sources, input.Relocated{Repo: item.Ref.Repo, URL: item.URL})
 		}
 	}
+	for _, pin := range plan.Pins {
+		if site := pin.Site; pin.Relocates() && site.File != input.Stdin { // one that was not looked up is no item
+			sources = append(sources, input.Relocated{Repo: site.Ref.Repo, URL: site.URL})
+		}
+	}
 	relocates := slices.ContainsFunc(plan.Pins, scan.Pin.Relocates)
 	for _, file := range r.files {
 		if !relocates || sources == nil || !file.Add(r.Target, sources) {

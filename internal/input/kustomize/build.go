@@ -157,6 +157,7 @@ func (fs *buildFS) kustomizationFile(k *kustomization, changed []byte) ([]byte, 
 		if err := current.decode(changed); err != nil {
 			return nil, err
 		}
+		current.keepChartRepositories()
 		current.resolveIncludes()
 	}
 	spec := current.spec

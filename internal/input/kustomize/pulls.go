@@ -57,6 +57,14 @@ func (k *kustomization) pulls() (pulls []Pull) {
 	return pulls
 }
 
+// keepChartRepositories takes back the relocation of helmCharts in an edited spec. The mirror gets what was fetched.
+func (k *kustomization) keepChartRepositories() {
+	written := k.root.GetFold("helmCharts").Items()
+	for i := range min(len(written), len(k.spec.HelmCharts)) {
+		k.spec.HelmCharts[i].Repo = written[i].GetFold("repo").Text()
+	}
+}
+
 // addressed is the Pinner of a chart or an artifact that objects name.
 type addressed interface {
 	// Addresses returns the values that a relocation replaces.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
+	"sigs.k8s.io/yaml"
 )
 
 // chartRepository is an HTTP repository of signed charts.
@@ -122,4 +123,49 @@ func (w *World) chartManifest(name string) (manifest v1.Manifest) {
 	manifest.MediaType = ""
 	slices.SortFunc(manifest.Layers, func(a, b v1.Descriptor) int { return strings.Compare(a.MediaType, b.MediaType) })
 	return manifest
+}
+
+func TestHelmAndKustomizeBuildRelocatedTrees(t *testing.T) {
+	t.Parallel()
+	w := NewWorld(t)
+	source, target := w.StartRegistry(Distribution2), w.StartRegistry(Distribution2)
+	charts := w.startChartRepository()
+	image := source.Push("acme/app:1")
+	charts.publish("web", "1.2.0", image.ByTag().String())
+	charts.publish("db", "v2.1.0", image.ByTag().String())
+	repository := charts.URL + "/Stable"
+	w.WriteFile("tree/parent/Chart.yaml", fmt.Sprintf(`apiVersion: v2
+name: parent
+version: 1.0.0
+dependencies:
+- name: web
+  version: 1.2.0
+  repository: %s
+- {name: db, alias: store, version: ">=2.0.0", repository: "@stable", condition: store.enabled}
+`, repository))
+	w.WriteFile("tree/parent/values.yaml", "")
+	w.Run("helm", "repo", "add", "stable", repository)
+	w.Run("helm", "dependency", "update", "tree/parent")
+	w.Run("rm", "-r", "tree/parent/charts")
+	w.WriteFile("tree/overlay/kustomization.yaml",
+		"helmCharts:\n- name: web\n  version: 1.2.0\n  releaseName: web\n  repo: "+repository+"\n")
+
+	w.Run("pinmirror", "mirror", "--pin", "--relocate", "tree", "--to", target.To)
+	w.Run("helm", "repo", "remove", "stable")
+	charts.Close()
+	source.Stop()
+
+	w.Run("helm", "dependency", "build", "tree/parent", "--verify", "--keyring", "pubring.gpg")
+	for _, built := range []string{
+		w.Run("helm", "template", "tree/parent"),
+		w.Run("kustomize", "build", "--enable-helm", "tree/overlay"),
+	} {
+		for object := range strings.SplitSeq(strings.TrimPrefix(built, "---\n"), "\n---\n") {
+			var pod struct {
+				Spec struct{ Containers []struct{ Image string } }
+			}
+			w.Must(yaml.Unmarshal([]byte(object), &pod))
+			w.wantText(w.Run("crane", "digest", pod.Spec.Containers[0].Image), image.Digest.String())
+		}
+	}
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"strings"
 
 	"github.com/pinmirror/pinmirror/internal/input/oci"
 	"github.com/pinmirror/pinmirror/resolve/ref"
@@ -41,20 +40,26 @@ func (s *Store) fetchRelocated(ctx context.Context, wanted request) (oci.Artifac
 	return found, err
 }
 
+// convertFrom gets a relocated chart from the URL that is recorded for it.
 func (s *Store) convertFrom(ctx context.Context, wanted request, address string) (oci.Artifact, error) {
-	from, name, err := repositoryAt(address, s.Artifacts.Relocation.Source(wanted.repo))
+	source := s.Artifacts.Relocation.Source(wanted.repo)
+	from, name, err := repositoryAt(address, source)
 	if err != nil {
 		return oci.Artifact{}, err
 	}
-	found, err := s.convert(ctx, wanted, from, name)
-	if err != nil {
-		return found, err
+	if name != "" {
+		return s.convert(ctx, wanted, from, name)
 	}
-	_, chosen := best([]string{oci.VersionOf(found.Ref.Tag)}, strings.Clone, oci.VersionOf(wanted.Version))
-	if d := wanted.version.Digest; d == found.Ref.Digest || d == "" && (chosen || name != "") {
-		return found, nil
+	// An archive has one version. Another one can be found only if it lies in a chart repository.
+	archive, err := s.download(ctx, from, "", "")
+	if _, isIt := best([]string{archive.Ref.Tag}, oci.VersionOf, oci.VersionOf(wanted.Version)); isIt && err == nil {
+		return s.convert(ctx, wanted, from, "")
 	}
-	return oci.Artifact{}, fmt.Errorf("%s has version %s: write the address of the archive that you want", address, found.Ref.Tag)
+	found, indexErr := s.convertFrom(ctx, wanted, withoutSecrets(from.parent().address.String()))
+	if indexErr != nil {
+		return found, cmp.Or(err, fmt.Errorf("%s is another version; write the address of the archive that you want", address))
+	}
+	return found, nil
 }
 
 // repositoryAt returns the repository that a lock's URL names, and the chart's name there. That of an archive is empty.
