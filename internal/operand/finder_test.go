@@ -40,7 +40,8 @@ var stripped = sync.OnceValue(func() []byte { return must(gotest.Build("testdata
 type public struct {
 	mu    sync.Mutex
 	asked []ref.Ref
-	down  string // a host
+	// down and private are hosts.
+	down, private string
 }
 
 var (
@@ -55,6 +56,8 @@ func (p *public) Digest(_ context.Context, image ref.Ref) (digest.Digest, error)
 	switch text := image.String(); {
 	case image.Repo.Host == p.down:
 		return "", errors.New("no route to host")
+	case image.Repo.Host == p.private:
+		return "", registry.ErrDenied
 	case image.Pinned() && text != cache && text != login, strings.Contains(text, "withdrawn"):
 		return "", registry.ErrNotFound
 	}
@@ -324,6 +327,21 @@ func TestARegistryThatIsDownFailsAndIsNotRemembered(t *testing.T) {
 	w.Record(lock)
 	if readings := lock.DetailsOf(w.operator).Readings; readings != nil {
 		t.Errorf("remembered %v", readings)
+	}
+}
+
+func TestALaterLoginNeedsNoSecondReading(t *testing.T) {
+	w := newWorld(t, entrypoint, files{"manager": stripped()})
+	w.public.private = "quay.io"
+	if found := w.find(t, ""); !slices.Contains(found, cache+" digest unpaired") {
+		t.Errorf("with no login, got %q", found)
+	}
+	lock := &resolve.Lock{}
+	w.Record(lock)
+	w.Finder = &Finder{Scope: All, Source: &public{}, Earlier: func() Earlier { return Earlier{Locks: []*resolve.Lock{lock}} }}
+	found := w.find(t, "")
+	if !slices.Contains(found, cache+" digest") || !slices.Contains(found, "quay.io/orchard/updater:v1.2.1 tag") {
+		t.Errorf("with a login, got %q", found)
 	}
 }
 

@@ -3,6 +3,7 @@ package operand
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -15,6 +16,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/ref"
+	"github.com/pinmirror/pinmirror/resolve/registry"
 )
 
 // search gathers the names in one image, and then pairs them with versions.
@@ -279,9 +281,26 @@ func (s *search) unproven() (operands []resolve.Operand) {
 		isCovered := !hasVersion(u.image) && !u.hasUnknownTag && covered[u.image.Repo.String()]
 		isUnanswered := s.proof.failures[u.image.Repo] != nil
 		if !s.proof.exists(u.image) && (isUnanswered || !u.guess && !isCovered) {
-			operand := resolve.Operand{Image: u.image, Evidence: u.evidence, File: u.file, Unproven: true}
-			operands = append(operands, operand)
+			operands = append(operands, s.unprovenOperand(u))
 		}
 	}
 	return operands
+}
+
+// unprovenOperand keeps the nearest version of a name if the registry could not be asked about it.
+// A later run that has the login, or uses the host, can then confirm it with no need to read the image again.
+func (s *search) unprovenOperand(u *use) resolve.Operand {
+	operand := resolve.Operand{Image: u.image, Evidence: u.evidence, File: u.file, Unproven: true}
+	if len(u.versions) == 0 || u.versions[0].distance > sameExpression {
+		return operand
+	}
+	image := u.with(u.versions[0].version)
+	if hasVersion(image) && (!s.hosts.has(image.Repo.Host) || errors.Is(s.proof.answers[image], registry.ErrDenied)) {
+		operand.Image = image
+		operand.Evidence = resolve.EvidenceTag
+		if image.Pinned() {
+			operand.Evidence = resolve.EvidenceDigest
+		}
+	}
+	return operand
 }
