@@ -58,6 +58,9 @@ type Details struct {
 	Saved time.Time `json:"saved,omitzero"`
 }
 
+// IsBuilt reports whether pinmirror made the image, so that no publisher has signed it.
+func (d Details) IsBuilt() bool { return d.Kind == KindCatalog || d.Original != ref.Ref{} }
+
 // Need is one thing that needs an image: a line of a file, an operator's bundle, or a catalog.
 type Need struct {
 	File    string `json:"file,omitempty"`

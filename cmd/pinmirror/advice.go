@@ -57,6 +57,8 @@ var spellings = [advice.Count]spelling{
 	advice.VolumeSize:   {flag: "volume-size", placeholder: "SIZE"},
 	advice.Platform:     {flag: "platform", placeholder: "LIST"},
 	advice.NoSignatures: {flag: "no-signatures"},
+	advice.RegistriesD:  {flag: "registries-d", placeholder: "DIR"},
+	advice.SignKey:      {flag: "sign-key", placeholder: "FILE"},
 
 	advice.AuthFile:       {flag: "authfile", placeholder: "FILE"},
 	advice.CertDir:        {flag: "cert-dir", placeholder: "DIR"},

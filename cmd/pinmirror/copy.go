@@ -19,7 +19,7 @@ type copyFlags struct {
 func (f *copyFlags) register(cmd *cobra.Command) {
 	flags, o := cmd.Flags(), &f.options
 	registerPlatforms(cmd, &o.Platforms)
-	flags.BoolVar(&o.SkipSignatures, "no-signatures", false, "leave out cosign's signatures and attestations, and OCI referrers")
+	flags.BoolVar(&o.SkipSignatures, "no-signatures", false, "leave out signatures, attestations and OCI referrers")
 	flags.BoolVar(&o.Repair, "repair", false,
 		"check every manifest and blob of the images that are there, and send what is missing")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "say what would be done, and write nothing anywhere")

@@ -9,11 +9,12 @@ import (
 )
 
 type loadCommand struct {
-	network   networkFlags
-	copy      copyFlags
-	output    outputFlags
-	names     catalogNames
-	keepGoing bool
+	network    networkFlags
+	copy       copyFlags
+	signatures signatureFlags
+	output     outputFlags
+	names      catalogNames
+	keepGoing  bool
 }
 
 func newLoadCommand() *cobra.Command {
@@ -35,6 +36,7 @@ Nothing but the mirror is contacted. A run that stops for any reason is finished
 	cmd.Flags().BoolVar(&l.output.options.Rollback, "rollback", false, "let an older archive move tags and catalogs back")
 	l.network.registerForMirror(cmd)
 	l.copy.register(cmd)
+	l.signatures.registerForCopy(cmd, false)
 	l.names.register(cmd)
 	l.output.registerWithMirror(cmd)
 	return cmd
@@ -48,6 +50,9 @@ func (l *loadCommand) run(cmd *cobra.Command, args []string) (err error) {
 	}
 	runner, err := l.network.runner(l.copy.reporter(cmd))
 	if err != nil {
+		return err
+	}
+	if runner.Signatures, err = l.signatures.read(cmd); err != nil {
 		return err
 	}
 	if job.Archive, err = openArchive(args[0]); err != nil {

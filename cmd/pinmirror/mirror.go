@@ -9,9 +9,10 @@ import (
 )
 
 type mirrorCommand struct {
-	selection selectionFlags
-	copy      copyFlags
-	output    outputFlags
+	selection  selectionFlags
+	copy       copyFlags
+	signatures signatureFlags
+	output     outputFlags
 }
 
 func newMirrorCommand() *cobra.Command {
@@ -33,6 +34,7 @@ A run that stops for any reason is finished by running it again.
 	m.selection.registerForCopy(cmd)
 	registerRelocate(cmd, &m.selection.relocate)
 	m.copy.register(cmd)
+	m.signatures.registerForCopy(cmd, true)
 	m.output.registerWithMirror(cmd)
 	return cmd
 }
@@ -48,6 +50,9 @@ func (m *mirrorCommand) run(cmd *cobra.Command, args []string) (err error) {
 		return err
 	}
 	if job.Selection, err = m.selection.selectionForCopy(cmd, args, m.copy); err != nil {
+		return err
+	}
+	if runner.Signatures, err = m.signatures.read(cmd); err != nil {
 		return err
 	}
 	result, err := runner.Mirror(cmd.Context(), job)

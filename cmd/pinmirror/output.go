@@ -26,6 +26,8 @@ func (o *outputFlags) register(cmd *cobra.Command) {
 		"`NAME` of the job: that of its record in the mirror, and the start of each object's name")
 	flags.TextVar(&o.options.PullFrom, "pull-from", o.options.PullFrom,
 		"the `HOST[/PREFIX]` by which nodes know --to, if it differs")
+	flags.StringVar(&o.options.Lookaside, "lookaside", "",
+		"the `URL` at which nodes read the OpenPGP signatures (default "+outdir.DefaultLookaside+")")
 	flags.StringArrayVar(&o.policies, "policy", nil,
 		"file or folder `PATH` with the cluster's mirror objects, so that no new rule hides one (repeatable)")
 	flags.BoolVar(&o.options.Prune, "prune", false,
@@ -50,6 +52,11 @@ func (o *outputFlags) checked(cmd *cobra.Command) (options workflow.Output, err 
 	if options.Dir == "" {
 		return options, usagef("--out needs a folder")
 	}
+	if options.Lookaside != "" {
+		if err := checkLookaside(options.Lookaside); err != nil {
+			return options, err
+		}
+	}
 	if err := options.Validate(); err != nil {
 		return options, workflow.OptionError{Err: err}
 	}
@@ -61,7 +68,7 @@ func givenOptions(cmd *cobra.Command) workflow.Given {
 	given := cmd.Flags().Changed
 	return workflow.Given{
 		Layout: given("layout"), PullFrom: given("pull-from"), Name: given("name"),
-		Scope: given("scope"), NeverContactSource: given("never-contact-source"),
+		Scope: given("scope"), NeverContactSource: given("never-contact-source"), Lookaside: given("lookaside"),
 	}
 }
 

@@ -35,6 +35,7 @@ func nextSteps(options outdir.Options, result *outdir.Result) string {
 	for _, format := range result.Pending.Formats {
 		s.addInstall(format, result.Dir)
 	}
+	s.addLookaside(options, result)
 	s.addCatalogs(result)
 	if len(result.Delete) > 0 {
 		s.add("Delete the pruned objects. This drains every node, and workloads that need their rules can no longer pull:",

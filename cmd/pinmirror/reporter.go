@@ -58,6 +58,8 @@ func (r *reporter) report(event workflow.Event) {
 		r.copied(event.Report, event.Took)
 	case workflow.NeedsRemotes:
 		r.needsRemotes(event.Remotes)
+	case workflow.Signed:
+		say(r.cmd, "Signed %s that pinmirror built.", count(event.Images, "image"))
 	case workflow.WroteRules:
 		r.wroteRules(event)
 	case workflow.Saved:

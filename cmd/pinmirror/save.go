@@ -15,6 +15,7 @@ import (
 type saveCommand struct {
 	selection     selectionFlags
 	copy          copyFlags
+	signatures    signatureFlags
 	to, out, name string
 	prune         bool
 	have          []string
@@ -47,6 +48,7 @@ and until one ends without an error, the archive is unfinished and load refuses 
 	s.selection.registerForCopy(cmd)
 	registerReachable(cmd, &s.selection.relocate.Reachable)
 	s.copy.register(cmd)
+	s.signatures.registerForCopy(cmd, true)
 	return cmd
 }
 
@@ -81,6 +83,9 @@ func (s *saveCommand) run(cmd *cobra.Command, args []string) (err error) {
 		VolumeSize: int64(s.volumeSize),
 	}
 	if job.Selection, err = s.selection.selectionForCopy(cmd, args, s.copy); err != nil {
+		return err
+	}
+	if runner.Signatures, err = s.signatures.read(cmd); err != nil {
 		return err
 	}
 	result, err := runner.Save(cmd.Context(), job)

@@ -71,6 +71,10 @@ func (s *serveCommand) run(cmd *cobra.Command, args []string) error {
 	if err = cmp.Or(err, s.names.validate()); err != nil {
 		return err
 	}
+	if !out.Given.Lookaside {
+		out.Lookaside = s.scheme() + "://" + s.mapping.To.Host + serve.LookasidePath
+		out.Given.Lookaside = true
+	}
 	saved, err := openArchive(args[0])
 	if err != nil {
 		return err
@@ -87,6 +91,7 @@ func (s *serveCommand) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
+	s.mapping = s.mapping.WithPaths(saved.Lock.TargetPaths())
 	handler, err := serve.New(saved, s.mapping)
 	if err != nil {
 		return err
@@ -105,6 +110,13 @@ func (s *serveCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	return nil
+}
+
+func (s *serveCommand) scheme() string {
+	if s.certFile == "" {
+		return "http"
+	}
+	return "https"
 }
 
 // open offers no HTTP/2, so that a client's layers come over as many connections.
@@ -129,15 +141,11 @@ func (s *serveCommand) announce(cmd *cobra.Command, saved *archive.Archive, addr
 	} else if !s.mapping.To.Loopback() {
 		warn(cmd, "nodes cannot reach %s: give --listen an address that they can", address)
 	}
-	scheme := "https"
-	if s.certFile == "" {
-		scheme = "http"
-		if s.output.options.PullFrom != (ref.Prefix{}) {
-			warn(cmd, "nodes expect TLS: give --tls-cert and --tls-key, or list %s among their insecure registries",
-				s.mapping.To.Host)
-		}
+	if s.certFile == "" && s.output.options.PullFrom != (ref.Prefix{}) {
+		warn(cmd, "nodes expect TLS: give --tls-cert and --tls-key, or list %s among their insecure registries",
+			s.mapping.To.Host)
 	}
-	say(cmd, "Serving %s at %s://%s, until interrupted.", count(len(saved.Lock.Images), "image"), scheme, address)
+	say(cmd, "Serving %s at %s://%s, until interrupted.", count(len(saved.Lock.Images), "image"), s.scheme(), address)
 	if len(saved.Lock.Images) > 0 {
 		first := saved.Lock.Images[0].Ref
 		say(cmd, "For example, %s is at %s/%s@%s.", first.Repo, address, s.mapping.Repo(first.Repo).Path, first.Digest)

@@ -48,6 +48,7 @@ func explainFlag(cmd *cobra.Command, err error) error {
 var otherToolsFlags = map[string]string{
 	"insecure": "skip-tls-verify", "tls-verify": "skip-tls-verify", "src-tls-verify": "skip-tls-verify", "dest-tls-verify": "skip-tls-verify",
 	"a": "authfile", "registry-config": "authfile", "creds": "authfile", "workspace": "out",
+	"secure-policy": "signature-policy", "sign-by-sigstore-private-key": "sign-key",
 }
 
 // nearestFlag does for a misspelt flag what Cobra does for a misspelt command.

@@ -13,10 +13,11 @@ import (
 )
 
 type verifyCommand struct {
-	selection selectionFlags
-	options   mirror.VerifyOptions
-	out       outdir.Options
-	format    *choiceFlag
+	selection  selectionFlags
+	options    mirror.VerifyOptions
+	out        outdir.Options
+	signatures signatureFlags
+	format     *choiceFlag
 }
 
 func newVerifyCommand() *cobra.Command {
@@ -43,6 +44,7 @@ contacted for a pinned reference, so a pinned tree or a lock file can be verifie
 	cmd.Flags().BoolVar(&v.options.Deep, "deep", false, "download and hash every blob")
 	v.format = registerOutputChoice(cmd, "text", "json")
 	v.selection.register(cmd)
+	v.signatures.registerForVerify(cmd)
 	return cmd
 }
 
@@ -51,6 +53,9 @@ func (v *verifyCommand) run(cmd *cobra.Command, args []string) error {
 	r.dryRun = true // nothing is copied
 	runner, err := v.selection.network.runner(r)
 	if err != nil {
+		return err
+	}
+	if runner.Signatures, err = v.signatures.read(cmd); err != nil {
 		return err
 	}
 	if v.out.Mapping.To != (ref.Prefix{}) {

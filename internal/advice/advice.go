@@ -53,6 +53,8 @@ const (
 	VolumeSize
 	Platform
 	NoSignatures
+	RegistriesD
+	SignKey
 
 	AuthFile
 	CertDir

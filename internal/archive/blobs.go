@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pinmirror/pinmirror/internal/concurrent/memo"
+	"github.com/pinmirror/pinmirror/internal/signing"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
@@ -29,6 +30,7 @@ var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 func (w *Writer) HasBlob(ctx context.Context, _ ref.Repo, blob v1.Descriptor) (bool, error) {
 	held, err := w.holds(ctx, blob, w.options.Rehash)
 	holder, had := w.options.Have[blob.Digest]
+	had = had && blob.MediaType != signing.CosignLayerType // so that a delta's signatures can be checked on their own
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if held {

@@ -9,12 +9,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
-	"github.com/pinmirror/pinmirror/internal/concurrent/memo"
 	"github.com/pinmirror/pinmirror/internal/files/disk"
 	"github.com/pinmirror/pinmirror/mirror"
 	"github.com/pinmirror/pinmirror/resolve"
-	"github.com/pinmirror/pinmirror/resolve/ref"
-	"github.com/pinmirror/pinmirror/resolve/registry"
 )
 
 // fileOverhead is what a blob takes beyond its bytes: the rest of a disk block,
@@ -26,7 +23,7 @@ const fileOverhead = 6 << 10
 func (w *Writer) CheckRoom(ctx context.Context, source mirror.Source, images []resolve.Image,
 	progress *mirror.Progress,
 ) (mirror.Source, error) {
-	source = &manifestCache{Source: source}
+	source = mirror.CacheManifests(source)
 	planned, err := mirror.Copy(ctx, source, w, images, mirror.Options{
 		Platforms: w.options.Platforms, SkipSignatures: true, Repair: true, DryRun: true, Progress: progress,
 	})
@@ -34,16 +31,6 @@ func (w *Writer) CheckRoom(ctx context.Context, source mirror.Source, images []r
 		return nil, err
 	}
 	return source, w.fits(planned.Totals)
-}
-
-// manifestCache reads each manifest once.
-type manifestCache struct {
-	mirror.Source
-	manifests memo.Map[ref.Ref, registry.Manifest]
-}
-
-func (s *manifestCache) Manifest(ctx context.Context, r ref.Ref) (registry.Manifest, error) {
-	return s.manifests.Do(r, func() (registry.Manifest, error) { return s.Source.Manifest(ctx, r) })
 }
 
 func (w *Writer) fits(planned mirror.Totals) error {

@@ -110,7 +110,8 @@ const header = "# Written by pinmirror."
 
 // has reports whether an earlier run wrote format.
 func (f *folder) has(format Format) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Keys(f.files)), format.owns)
+	shows := func(file string) bool { return file != SignaturesFile && format.owns(file) }
+	return slices.ContainsFunc(slices.Collect(maps.Keys(f.files)), shows)
 }
 
 // Read returns the lock and the ID of a folder. Both are empty if no run has written it.

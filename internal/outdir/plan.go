@@ -29,6 +29,9 @@ type Options struct {
 	Scope              icsp.Scope
 	Name               string
 	NeverContactSource bool
+	// Lookaside is the URL at which nodes read [LookasideDir]. NewSignatures says that the run has added to that.
+	Lookaside     string
+	NewSignatures bool
 	// Prune drops the images, rules and formats that this run does not need.
 	Prune bool
 	// Cluster is the mirror objects that the cluster has. Nil means that they are not known.
@@ -83,6 +86,7 @@ type Result struct {
 	// ID tells the folder from those of other jobs with no name.
 	ID string `json:"-"`
 
+	hasLookaside  bool
 	objects       []icsp.Object
 	files, before map[string][]byte
 }
@@ -199,6 +203,9 @@ func (f *folder) plan(options Options, images []resolve.Image) (*Result, error) 
 	if err := planOtherFormats(r, options, f.lock.Pulled(mirrored)); err != nil {
 		return nil, err
 	}
+	if err := f.planLookaside(r, options, f.lock.Pulled(mirrored)); err != nil {
+		return nil, err
+	}
 	r.ByTag = []ref.Ref{}
 	for _, image := range f.lock.Pulled(images) {
 		if image.ByTag {
@@ -215,6 +222,7 @@ func (f *folder) describe(options Options, arrived *resolve.Lock) {
 		earlier := f.lock.DetailsOf(image.Ref)
 		if options.Prune {
 			earlier.NeededBy = nil
+			earlier.TargetPath = ""
 		}
 		details := earlier.Update(arrived.DetailsOf(image.Ref))
 		details.Saved = time.Time{}

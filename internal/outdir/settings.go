@@ -19,6 +19,7 @@ func (o Options) Settings() resolve.Settings {
 		Layout:             o.Mapping.Layout.String(),
 		PullFrom:           o.PullFrom,
 		NeverContactSource: o.NeverContactSource,
+		Lookaside:          o.Lookaside,
 	}
 	if o.Name != icsp.DefaultName {
 		settings.Name = o.Name

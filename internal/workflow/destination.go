@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/catalog"
@@ -29,6 +30,8 @@ type destination struct {
 	records *record.Store
 	// record is that of this job. It is empty if the mirror has none.
 	record *record.Record
+	// newSignatures says that this run has written a lookaside signature to the folder.
+	newSignatures atomic.Bool
 }
 
 // openFolder reads the output folder, and takes over its settings if it is for the same mirror.

@@ -44,6 +44,8 @@ type (
 	}
 	// NeedsRemotes gives the Git revisions and the files that the inputs name, and that no mirror has.
 	NeedsRemotes struct{ Remotes []resolve.Remote }
+	// Signed counts the images of one copy that got a new signature.
+	Signed struct{ Images int }
 	// WroteRules gives the output folder as the job leaves it or, in a dry run, would.
 	WroteRules struct {
 		Options outdir.Options
@@ -77,6 +79,7 @@ func (TransferStarted) event() {}
 func (TransferEnded) event()   {}
 func (Copied) event()          {}
 func (NeedsRemotes) event()    {}
+func (Signed) event()          {}
 func (WroteRules) event()      {}
 func (Saved) event()           {}
 

@@ -19,6 +19,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/outdir"
 	"github.com/pinmirror/pinmirror/internal/pin"
 	"github.com/pinmirror/pinmirror/internal/scan"
+	"github.com/pinmirror/pinmirror/internal/signing"
 	"github.com/pinmirror/pinmirror/mirror"
 	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/ref"
@@ -65,11 +66,12 @@ type imageSet struct {
 	plan        *pin.Plan
 	relocations *relocations
 	// from has the images of all items.
-	from     mirror.Source
-	catalogs *catalogSource
-	operands *operand.Finder
-	sources  []source
-	items    []content.Item
+	from      mirror.Source
+	lookaside *signing.Lookaside
+	catalogs  *catalogSource
+	operands  *operand.Finder
+	sources   []source
+	items     []content.Item
 	// The two are apart, since a bundle's fault is no reason to leave the user's files unpinned.
 	inputsFailed, sourcesFailed error
 }
@@ -138,15 +140,20 @@ func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pi
 		return nil, err
 	}
 	plan.Problems.Reword(found.Shown)
+	lookaside := r.withLookaside(catalogs.job.Store)
 	set := &imageSet{
 		runner:      r,
 		found:       found,
-		from:        catalogs.job.Store,
+		from:        lookaside,
+		lookaside:   lookaside,
 		catalogs:    catalogs,
 		operands:    operands,
 		sources:     []source{catalogs},
 		items:       found.describe(plan.Items()),
 		relocations: selection.relocations,
+	}
+	if r.Signatures.Policy != nil {
+		set.from = mirror.CacheManifests(set.from)
 	}
 	if !options.ResolveOnly {
 		set.plan = plan
@@ -247,15 +254,18 @@ func (s *imageSet) writePins(ctx context.Context, dryRun bool) {
 }
 
 // copyTo pins the inputs, copies the items, and then copies what the sources build of those that arrived.
-// It returns a lock of all that arrived. Its error is for a copy that stopped as a whole.
-func (s *imageSet) copyTo(ctx context.Context, target mirror.Store, options mirror.Options) (mirror.Report, *resolve.Lock, error) {
+// It returns a lock of all that arrived. Its error is for a copy that stopped as a whole. d is nil for an archive.
+func (s *imageSet) copyTo(
+	ctx context.Context, target mirror.Store, d *destination, options mirror.Options,
+) (mirror.Report, *resolve.Lock, error) {
 	s.writePins(ctx, options.DryRun)
-	report, err := s.runner.copy(ctx, s.from, target, s.images(), options)
+	report, err := s.copy(ctx, target, d, s.images(), options)
 	if err != nil {
 		return report, measured(s.complete(&resolve.Lock{}, report.Arrived()), report), err
 	}
 	built, lock := s.build(ctx, report.Arrived())
-	more, err := s.runner.copy(ctx, s.from, target, built, options)
+	more, err := s.copy(ctx, target, d, built, options)
+	s.runner.warnOfUnreachable(s.lookaside)
 	report.Add(more)
 	return report, measured(s.complete(lock, report.Arrived()), report), err
 }
@@ -314,7 +324,9 @@ func forLock(details resolve.Details) resolve.Details {
 // measured adds to a lock what a copy has learnt of its images.
 func measured(lock *resolve.Lock, report mirror.Report) *resolve.Lock {
 	for _, o := range report.Outcomes {
-		lock.Describe(o.Image.Ref, resolve.Details{Size: o.Size, Platforms: o.Platforms, Signatures: o.Signatures})
+		lock.Describe(o.Image.Ref, resolve.Details{
+			Size: o.Size, Platforms: o.Platforms, Signatures: o.Signatures, Lookaside: o.Lookaside,
+		})
 	}
 	return lock
 }

@@ -77,11 +77,12 @@ func (d *destination) admit(saved *resolve.Lock, names CatalogNames) (lock *reso
 
 // copyArchive first looks in the mirror for the blobs that the archive left out.
 func (r *Runner) copyArchive(ctx context.Context, job LoadJob, images []resolve.Image, d *destination) (mirror.Report, error) {
-	saved, options, target := job.Archive, job.Copy, d.client
+	saved := job.Archive
+	load := &signedCopy{from: saved, to: d.client, mirror: d, details: saved.Lock.DetailsOf, options: job.Copy}
 	if saved.LeftOut() == 0 {
-		return r.copy(ctx, saved, target, images, options)
+		return r.copySigned(ctx, images, load)
 	}
-	holders, base, err := saved.FindBase(ctx, target, d.Mapping)
+	holders, base, err := saved.FindBase(ctx, d.client, d.Mapping)
 	if err != nil {
 		return base, err
 	}
@@ -89,17 +90,17 @@ func (r *Runner) copyArchive(ctx context.Context, job LoadJob, images []resolve.
 		refusal := errors.New("nothing was pushed: load the earlier archive first, or save again with a new inventory")
 		return base, errors.Join(err, advice.Attach(refusal, advice.KeepGoing.To("load the images that are complete", "")))
 	}
-	options.Holders = holders
-	options.Repair = true // a delta also brings what the mirror has lost below a digest tag
+	load.options.Holders = holders
+	load.options.Repair = true // a delta also brings what the mirror has lost below a digest tag
 	complete := map[ref.Ref]bool{}
 	for _, image := range base.Arrived() {
 		complete[image.Ref] = true
 	}
 	images = slices.DeleteFunc(slices.Clone(images), func(image resolve.Image) bool { return !complete[image.Ref] })
-	report, err := r.copy(ctx, saved, target, images, options)
+	report, err := r.copySigned(ctx, images, load)
 	for _, outcome := range base.Outcomes {
 		if outcome.Err != nil {
-			outcome.To = options.Place(outcome.Image.Ref.Repo)
+			outcome.To = job.Copy.Place(outcome.Image.Ref.Repo)
 			report.Outcomes = append(report.Outcomes, outcome)
 		}
 	}

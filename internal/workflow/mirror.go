@@ -37,7 +37,7 @@ func (r *Runner) Mirror(ctx context.Context, job MirrorJob) (*Result, error) {
 	}
 	defer set.close()
 	job.Copy.Place = d.Mapping.Repo
-	report, arrived, err := set.copyTo(ctx, d.client, job.Copy)
+	report, arrived, err := set.copyTo(ctx, d.client, d, job.Copy)
 	if err != nil {
 		return nil, errors.Join(set.err(), err)
 	}

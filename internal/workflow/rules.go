@@ -40,6 +40,7 @@ func (s *imageSet) rulesJob(arrived *resolve.Lock, failed error) rulesJob {
 func (d *destination) writeRules(job rulesJob) (*Result, error) {
 	out, earlier := d.Options, d.past()
 	out.CatalogNamespace = job.namespace
+	out.NewSignatures = d.newSignatures.Load()
 	out.Keep = earlier.keep
 	out.Earlier = map[string]resolve.Catalog{}
 	for _, c := range job.arrived.Catalogs {

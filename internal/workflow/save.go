@@ -57,7 +57,7 @@ func (r *Runner) Save(ctx context.Context, job SaveJob) (*Result, error) {
 	}
 
 	job.Copy.Repair = true // to ask a disk for each blob costs nothing, and finds those that were deleted or left out
-	report, arrived, err := set.copyTo(ctx, target, job.Copy)
+	report, arrived, err := set.copyTo(ctx, target, nil, job.Copy)
 	failed := errors.Join(set.err(report.Outcomes...), err)
 	if stopped := cmp.Or(target.Stopped(), ctx.Err()); stopped != nil {
 		failed = errors.Join(set.err(), stopped) // and not once for each image

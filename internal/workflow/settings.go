@@ -6,6 +6,7 @@ import (
 
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/outdir"
+	"github.com/pinmirror/pinmirror/internal/signing"
 	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 )
@@ -18,7 +19,7 @@ type Output struct {
 }
 
 // Given has a field for each option that earlier runs remember.
-type Given struct{ Layout, PullFrom, Name, Scope, NeverContactSource bool }
+type Given struct{ Layout, PullFrom, Name, Scope, NeverContactSource, Lookaside bool }
 
 // settings completes an [Output] from the places that remember. For each option, the first place that has it decides.
 type settings struct {
@@ -53,6 +54,7 @@ func (s *settings) adopt(known resolve.Settings, place string) error {
 	settle(s.Given.Name, &s.decided.Name, advice.Name, known.Name, s.Name, s.setName)
 	// New rules may have another scope than the old ones.
 	settle(s.Given.Scope, &s.decided.Scope, 0, known.Scope, "", s.Scope.UnmarshalText)
+	settle(s.Given.Lookaside, &s.decided.Lookaside, 0, known.Lookaside, "", s.setLookaside)
 	if !s.Given.NeverContactSource && known.NeverContactSource {
 		s.NeverContactSource = true
 	}
@@ -68,6 +70,12 @@ func (s *settings) adopt(known resolve.Settings, place string) error {
 func (s *settings) setName(name []byte) error {
 	s.Name = string(name)
 	return nil
+}
+
+func (s *settings) setLookaside(address []byte) error {
+	s.Lookaside = string(address)
+	_, err := signing.ParseServer(s.Lookaside)
+	return err
 }
 
 func prefixText(p ref.Prefix) string {

@@ -36,6 +36,7 @@ func (r *Runner) Verify(ctx context.Context, job VerifyJob) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.checkPolicy(ctx, d.client, report, job.Options)
 	failed := set.err(report.Outcomes...)
 	if errors.Is(failed, registry.ErrCorrupt) {
 		failed = errors.Join(failed, errCorruptInMirror)
@@ -69,7 +70,8 @@ func (r *Runner) VerifyArchive(ctx context.Context, saved *archive.Archive, plat
 	if err := imageErrors(report); err != nil {
 		return &Result{Report: report}, errors.Join(err, errDamagedArchive)
 	}
-	return &Result{Report: report}, nil
+	r.checkPolicy(ctx, saved, report, options)
+	return &Result{Report: report}, imageErrors(report)
 }
 
 func (r *Runner) verify(

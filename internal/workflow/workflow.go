@@ -19,7 +19,8 @@ type Runner struct {
 	// Network configures the connections to the sources and to the mirror.
 	Network registry.Options
 	// Cache keeps the charts and the remote manifests that are fetched.
-	Cache *cache.Cache
+	Cache      *cache.Cache
+	Signatures Signatures
 	// Report hears of the steps as they happen.
 	Report func(Event)
 }

@@ -159,8 +159,12 @@ func discard(resp *http.Response) {
 // repository, with the client's TLS, proxy and retry settings. It sends no login from an
 // auth file, and refuses a body of more than limit bytes.
 func (c *Client) Download(ctx context.Context, address *url.URL, limit int64) ([]byte, error) {
+	kind := download
+	if limit <= SmallBlob { // many small files share a connection
+		kind = shared
+	}
 	a, err := retry(ctx, c, func() (response, error) {
-		resp, err := c.network.get(ctx, address, download)
+		resp, err := c.network.get(ctx, address, kind)
 		if err != nil {
 			return response{}, err
 		}

@@ -92,6 +92,8 @@ func (r *Registry) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		sendJSON(w, http.StatusOK, "application/json", map[string]any{
 			"repositories": page(w, req, slices.Sorted(maps.Keys(r.repos))),
 		})
+	case lookasideRoute.MatchString(req.URL.Path):
+		r.serveLookaside(w, req)
 	case parts == nil:
 		refuse(w, http.StatusNotFound, "UNSUPPORTED", "a registry's paths start with /v2/")
 	default:
@@ -123,10 +125,14 @@ func (r *Registry) serveRepo(w http.ResponseWriter, req *http.Request, path, kin
 		err = r.referrers(w, req, repo.At(d))
 	}
 	if err != nil {
-		refuse(w, http.StatusInternalServerError, "UNKNOWN", "the archive is damaged, or cannot be read")
-		if r.Failed != nil {
-			r.Failed(fmt.Errorf("serving %s of %s: %w", name, repo, err))
-		}
+		r.fail(w, fmt.Errorf("serving %s of %s: %w", name, repo, err))
+	}
+}
+
+func (r *Registry) fail(w http.ResponseWriter, err error) {
+	refuse(w, http.StatusInternalServerError, "UNKNOWN", "the archive is damaged, or cannot be read")
+	if r.Failed != nil {
+		r.Failed(err)
 	}
 }
 

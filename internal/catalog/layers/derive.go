@@ -35,9 +35,17 @@ type Change struct {
 
 // Derive makes a changed image for each platform of i, and returns it by digest.
 func (i *Image) Derive(ctx context.Context, change Change) (ref.Ref, error) {
+	m, err := i.deriveRoot(ctx, change)
+	if err != nil {
+		return ref.Ref{}, err
+	}
+	i.store.bases.Set(m.Digest, i.Ref)
+	return change.Repo.At(m.Digest), nil
+}
+
+func (i *Image) deriveRoot(ctx context.Context, change Change) (registry.Manifest, error) {
 	if i.root.Children == nil {
-		m, err := i.derivePlatform(ctx, i.root, change)
-		return change.Repo.At(m.Digest), err
+		return i.derivePlatform(ctx, i.root, change)
 	}
 	children := i.platforms()
 	var group errgroup.Group
@@ -52,12 +60,11 @@ func (i *Image) Derive(ctx context.Context, change Change) (ref.Ref, error) {
 		})
 	}
 	if err := group.Wait(); err != nil {
-		return ref.Ref{}, err
+		return registry.Manifest{}, err
 	}
-	m, err := i.store.putManifest(v1.Index{
+	return i.store.putManifest(v1.Index{
 		Versioned: specs.Versioned{SchemaVersion: 2}, MediaType: i.root.MediaType, Manifests: children,
 	})
-	return change.Repo.At(m.Digest), err
 }
 
 func (i *Image) derivePlatform(ctx context.Context, base registry.Manifest, change Change) (registry.Manifest, error) {

@@ -39,6 +39,7 @@ type Store struct {
 
 	manifests memo.Table[digest.Digest, registry.Manifest]
 	derived   memo.Table[digest.Digest, bool]
+	bases     memo.Table[digest.Digest, ref.Ref]
 	blobs     memo.Table[digest.Digest, string]   // paths
 	baseRepos memo.Table[digest.Digest, ref.Repo] // where the source has the layers of derived images
 	fetching  memo.Map[digest.Digest, *sync.Mutex]
@@ -63,15 +64,18 @@ func (s *Store) MarkDerived(images ...ref.Ref) {
 	}
 }
 
-// isDerived reports whether r is a derived image, or one of the tags under which its signatures would be.
-func (s *Store) isDerived(r ref.Ref) bool {
+// BaseOf returns the image that this store has derived an image from, or the zero value.
+func (s *Store) BaseOf(derived ref.Ref) ref.Ref { return s.bases.Get(derived.Digest) }
+
+// IsDerived reports whether r is a derived image, or one of the tags under which its signatures would be.
+func (s *Store) IsDerived(r ref.Ref) bool {
 	subject, _, _ := strings.Cut(strings.Replace(r.Tag, "-", ":", 1), ".")
 	return r.Repo.Host == LocalHost || s.derived.Get(r.Digest) || s.derived.Get(digest.Digest(subject))
 }
 
 // Digest implements [mirror.Source].
 func (s *Store) Digest(ctx context.Context, r ref.Ref) (digest.Digest, error) {
-	if !s.isDerived(r) {
+	if !s.IsDerived(r) {
 		return s.source.Digest(ctx, r)
 	}
 	if !r.Pinned() {
@@ -87,7 +91,7 @@ func (s *Store) Manifest(ctx context.Context, r ref.Ref) (registry.Manifest, err
 	switch {
 	case m.Bytes != nil:
 		return m, nil
-	case !s.isDerived(r):
+	case !s.IsDerived(r):
 		return s.source.Manifest(ctx, r)
 	case r.Pinned():
 		return m, ErrNotInSource
@@ -97,7 +101,7 @@ func (s *Store) Manifest(ctx context.Context, r ref.Ref) (registry.Manifest, err
 
 // Referrers implements [mirror.Source].
 func (s *Store) Referrers(ctx context.Context, subject ref.Ref) ([]v1.Descriptor, error) {
-	if s.isDerived(subject) {
+	if s.IsDerived(subject) {
 		return nil, nil
 	}
 	return s.source.Referrers(ctx, subject)
