@@ -3,10 +3,7 @@
 package e2e
 
 import (
-	"bytes"
 	"encoding/json"
-	"os"
-	"path/filepath"
 	"testing"
 
 	v1 "github.com/opencontainers/image-spec/specs-go/v1"
@@ -40,7 +37,6 @@ func TestCosignVerifiesAtTheMirror(t *testing.T) {
 	}
 }
 
-// Debian's skopeo can't verify a sigstore signature, so the test looks at what it hands on.
 func TestANodeFindsSignaturesInTheMirror(t *testing.T) {
 	t.Parallel()
 	w := NewWorld(t)
@@ -50,17 +46,8 @@ func TestANodeFindsSignaturesInTheMirror(t *testing.T) {
 	w.Mirror(source, target, w.imageList(image), "--format", "registries.conf")
 	source.Stop()
 
-	signature := func(registriesD string) ([]byte, error) {
-		dir := t.TempDir()
-		w.Run("skopeo", "--insecure-policy", "--registries.d", registriesD,
-			"--registries-conf", "pinmirror-out/registries.conf.d/pinmirror.conf",
-			"copy", "--quiet", "docker://"+asPulled(image), "dir:"+dir)
-		return os.ReadFile(filepath.Join(dir, "signature-1"))
-	}
-	if data, err := signature("pinmirror-out/registries.d"); !bytes.Contains(data, []byte("dev.cosignproject.cosign/signature")) {
-		t.Errorf("the signature is %q (%v)", data, err)
-	}
-	if _, err := signature(t.TempDir()); err == nil {
-		t.Error("skopeo finds the signature without the file")
-	}
+	node := w.NodeWithConf("pinmirror-out/registries.conf.d/pinmirror.conf")
+	policy := w.policy(`{"type": "sigstoreSigned", "keyPath": "cosign.pub", "signedIdentity": {"type": "matchRepository"}}`)
+	w.Must(node.Enforce(policy, "pinmirror-out/registries.d", image))
+	w.mustRefuse(node.Enforce(policy, t.TempDir(), image))
 }

@@ -52,6 +52,13 @@ func (n *Node) Skopeo(image ref.Ref) error {
 	return err
 }
 
+// Enforce pulls every platform of an image as a node with a policy.json and a registries.d does.
+func (n *Node) Enforce(policy, registriesD string, image ref.Ref) error {
+	_, err := n.w.Try("skopeo-sigstore", "--policy", policy, "--registries.d", registriesD, "--registries-conf", n.conf,
+		"copy", "--quiet", "--all", "docker://"+asPulled(image), "dir:"+n.w.T.TempDir())
+	return err
+}
+
 // Podman pulls an image into an empty store.
 func (n *Node) Podman(image ref.Ref) error {
 	store := n.w.shortTempDir()
