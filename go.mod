@@ -34,7 +34,7 @@ require (
 	github.com/sigstore/protobuf-specs v0.5.0 // indirect
 	github.com/sigstore/sigstore v1.10.8 // indirect
 	github.com/youmark/pkcs8 v0.0.0-20240726163527-a2c0da244d78 // indirect
-	golang.org/x/arch v0.34.0 // indirect
+	golang.org/x/arch v0.34.0
 	golang.org/x/mod v0.43.0 // indirect
 )
 
