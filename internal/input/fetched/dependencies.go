@@ -66,6 +66,7 @@ func (d dependencies) Pin(_ context.Context, pins []scan.Pin) ([]document.Edit, 
 		return files.move(m, moved)
 	})
 	if len(moved) > 0 {
+		problems = append(problems, files.warnOfOthers(moved, pins[0].Repo.Host)...)
 		edits = append(edits, files.lockEdits(moved)...)
 	}
 	return edits, problems
@@ -120,6 +121,20 @@ func (f *chartFiles) move(m *Move, moved map[int]string) error {
 		return errors.New("its entry is not found again")
 	}
 	return nil
+}
+
+// warnOfOthers names the dependencies that stay at their sources, such as those in the charts folder.
+func (f *chartFiles) warnOfOthers(moved map[int]string, mirror string) scan.Problems {
+	var m Move
+	for i, entry := range f.entries {
+		repository := entry.GetFold("repository").Text()
+		inMirror := strings.HasPrefix(repository+"/", "oci://"+mirror+"/")
+		if moved[i] == "" && !inMirror && !chart.IsLocal(&helm.Dependency{Repository: repository}) {
+			m.Warn(entry, "this dependency is not relocated, and helm dependency build downloads all of a chart's dependencies",
+				"if it is in the charts folder, remove it from there")
+		}
+	}
+	return m.warnings
 }
 
 // lockEdits gives the lock the new repositories, and the digest without which helm dependency build refuses it.

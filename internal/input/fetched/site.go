@@ -10,6 +10,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
+	"github.com/pinmirror/pinmirror/internal/input/oci"
 	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/ref"
@@ -48,7 +49,9 @@ func (u Use) Sites() scan.Batch {
 		found.Sites = append(found.Sites, u.site(origin.Ref.Repo.Tagged(alias).WithDigest(origin.Ref.Digest)))
 	}
 	switch {
+	case !origin.ToCopy && (origin.Err == nil || errors.Is(origin.Err, oci.ErrOffline)):
 	case !origin.ToCopy:
+		found.Problems = scan.Problems{site.Problem("it cannot be looked up: "+origin.Err.Error(), "").AsWarning()}
 	case origin.Err != nil:
 		problem := site.Problem("it cannot be copied: "+origin.Err.Error(), "")
 		problem.Err = origin.Err
@@ -76,14 +79,14 @@ func (u Use) site(name ref.Ref) *scan.Site {
 	}
 }
 
-// unknownRepository warns of a chart that only a local copy stands for.
+// unknownRepository warns of a chart whose source the inputs do not give.
 func (u Use) unknownRepository() scan.Batch {
 	if !u.Origin.ToCopy {
 		return scan.Batch{}
 	}
-	err := cmp.Or(u.Origin.Err, errors.New("its repository is not known"))
+	err := cmp.Or(u.Origin.Err, errors.New("its repository is not among the inputs"))
 	return scan.Failed(scan.Problem{
 		File: u.At.File, Line: u.At.Line, Warning: true,
-		Cause: "its chart is scanned from a local copy, but is not mirrored: " + err.Error(),
+		Cause: "its chart is not mirrored: " + err.Error(),
 	})
 }

@@ -43,8 +43,8 @@ func (o object) readHelmRelease(ctx context.Context, scanner *scan.Scanner) {
 func (o object) useOf(origin chart.Origin) *fetched.Use {
 	reference := cmp.Or(o.Spec("chart", "spec", "sourceRef"), o.Spec("chartRef"))
 	switch source := o.follow(reference); {
-	case source == nil:
-		return &fetched.Use{At: fetched.PlaceOf(o.Place()), Origin: chart.Origin{ToCopy: origin.ToCopy}}
+	case source == nil && origin.ToCopy:
+		return new(o.unknownUse())
 	case gitops.TypeOf(source) == helmRepository:
 		return new(o.chartUse(source, origin, "chart", "spec"))
 	}

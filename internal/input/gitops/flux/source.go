@@ -15,7 +15,6 @@ import (
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/input/fetched"
-	"github.com/pinmirror/pinmirror/internal/input/gitops"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/oci"
 	"github.com/pinmirror/pinmirror/internal/scan"
@@ -76,13 +75,22 @@ func (o object) readOCIRepository(ctx context.Context) {
 // readHelmChart gives the site of the chart that a HelmChart takes from a HelmRepository.
 func (o object) readHelmChart(ctx context.Context) {
 	repository := o.follow(o.Spec("sourceRef"))
-	if gitops.TypeOf(repository) != helmRepository {
+	if o.Spec("sourceRef", "kind").Text() != "HelmRepository" {
+		return
+	}
+	if repository == nil {
+		o.Found.Add(o.unknownUse().Sites())
 		return
 	}
 	from := chart.Source{
 		Repository: repository.Get("spec", "url").Text(), Name: o.Spec("chart").Text(), Version: o.Spec("version").Text(),
 	}
 	o.Found.Add(o.chartUse(repository, o.Charts.Locate(ctx, from)).Sites())
+}
+
+// unknownUse returns the use of a chart whose source is not among the inputs.
+func (o object) unknownUse() fetched.Use {
+	return fetched.Use{At: fetched.PlaceOf(o.Place()), Origin: chart.Origin{ToCopy: o.Charts.Copying}}
 }
 
 // chartName is what source-controller accepts as the name of a chart.

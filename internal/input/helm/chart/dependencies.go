@@ -11,6 +11,7 @@ import (
 	helm "helm.sh/helm/v4/pkg/chart/v2"
 	helmutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
+	"github.com/pinmirror/pinmirror/internal/concurrent/parallel"
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
 )
 
@@ -20,7 +21,8 @@ func (s *Store) complete(ctx context.Context, c *Chart, depth int) (*Chart, erro
 		return nil, fmt.Errorf("dependencies are nested past the limit of %d", MaxNesting)
 	}
 	completed := *c
-	for i, dependency := range c.Helm.Metadata.Dependencies {
+	completed.Fetched = s.fetchDependencies(ctx, c)
+	for _, dependency := range c.Helm.Metadata.Dependencies {
 		if completed.hasDependency(dependency) {
 			continue
 		}
@@ -29,13 +31,34 @@ func (s *Store) complete(ctx context.Context, c *Chart, depth int) (*Chart, erro
 			return nil, err
 		}
 		completed.subcharts = append(slices.Clip(completed.subcharts), sub.ReadOnly())
-		fetched := []Dependency{{Parent: c, Index: i, Origin: sub.Origin}}
-		if isLocal(dependency) {
-			fetched = sub.Fetched
+		if IsLocal(dependency) {
+			completed.Fetched = append(completed.Fetched, sub.Fetched...)
 		}
-		completed.Fetched = slices.Concat(completed.Fetched, fetched)
 	}
 	return &completed, nil
+}
+
+// dependenciesInFlight bounds memory. The client sets the pace.
+const dependenciesInFlight = 8
+
+// fetchDependencies gets those that c lacks from their repositories, without their own. An error is met again later.
+func (s *Store) fetchDependencies(ctx context.Context, c *Chart) []Dependency {
+	var lacking []Dependency
+	for i, dependency := range c.Helm.Metadata.Dependencies {
+		if !IsLocal(dependency) && !c.hasDependency(dependency) {
+			lacking = append(lacking, Dependency{Parent: c, Index: i})
+		}
+	}
+	return parallel.Map(dependenciesInFlight, lacking, func(d Dependency) Dependency {
+		source := c.sourceOf(c.Helm.Metadata.Dependencies[d.Index])
+		_, _ = s.getAlone(ctx, source)
+		d.Origin = s.Locate(ctx, source)
+		return d
+	})
+}
+
+func (c *Chart) sourceOf(dependency *helm.Dependency) Source {
+	return Source{Repository: dependency.Repository, Name: dependency.Name, Version: c.lockedVersion(dependency)}
 }
 
 // hasDependency reports whether Helm would find a subchart for a dependency. It takes one
@@ -68,7 +91,8 @@ func (c *Chart) lockedVersion(wanted *helm.Dependency) string {
 	return wanted.Version
 }
 
-func isLocal(dependency *helm.Dependency) bool {
+// IsLocal reports whether a dependency comes from no repository.
+func IsLocal(dependency *helm.Dependency) bool {
 	return dependency.Repository == "" || strings.HasPrefix(dependency.Repository, "file://")
 }
 
@@ -86,6 +110,5 @@ func (s *Store) dependency(ctx context.Context, parent *Chart, dependency *helm.
 		}
 		return s.complete(ctx, sub, depth)
 	}
-	source := Source{Repository: dependency.Repository, Name: dependency.Name, Version: parent.lockedVersion(dependency)}
-	return s.get(ctx, source, depth)
+	return s.get(ctx, parent.sourceOf(dependency), depth)
 }

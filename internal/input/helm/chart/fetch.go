@@ -11,18 +11,13 @@ import (
 	"strings"
 
 	"github.com/opencontainers/go-digest"
-	"go.yaml.in/yaml/v4"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pinmirror/pinmirror/internal/input/oci"
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
 
-const (
-	// maxIndexBytes is several times the largest public repository's index.
-	maxIndexBytes      = 256 << 20
-	maxProvenanceBytes = 4 << 20
-)
+const maxProvenanceBytes = 4 << 20
 
 // fetch returns the artifact of a chart, wherever the chart is published.
 func (s *Store) fetch(ctx context.Context, wanted request) (oci.Artifact, error) {
@@ -74,27 +69,6 @@ func (s *Store) convert(ctx context.Context, wanted request, from repository, na
 	return found, nil
 }
 
-// index is the part of a repository's index.yaml that is needed.
-type index struct{ Entries map[string][]indexEntry }
-
-type indexEntry struct {
-	Version, Digest string
-	URLs            []string `yaml:"urls"`
-}
-
-// versionsOf also knows a chart by the name that it has in a mirror.
-func (i *index) versionsOf(name string) []indexEntry {
-	if entries := i.Entries[name]; entries != nil {
-		return entries
-	}
-	for other, entries := range i.Entries {
-		if asPath(other) == name {
-			return entries
-		}
-	}
-	return nil
-}
-
 func (s *Store) download(ctx context.Context, from repository, name, version string) (oci.Artifact, error) {
 	client, err := s.clientFor(from)
 	if err != nil {
@@ -104,18 +78,11 @@ func (s *Store) download(ctx context.Context, from repository, name, version str
 		return s.downloadArchive(ctx, client, from.address, "")
 	}
 	indexURL := from.address.JoinPath("index.yaml")
-	listing, err := s.indexes.Do(indexURL.String(), func() (*index, error) {
-		data, err := client.Download(ctx, indexURL, maxIndexBytes)
-		listing := new(index)
-		if err == nil && (yaml.Unmarshal(data, listing) != nil || listing.Entries == nil) {
-			err = errors.New("it is not the index of a chart repository")
-		}
-		return listing, err
-	})
+	versions, err := s.versionsOf(ctx, client, indexURL, name)
 	if err != nil {
 		return oci.Artifact{}, fmt.Errorf("reading index.yaml: %w", err)
 	}
-	entry, found := best(listing.versionsOf(name), func(e indexEntry) string { return e.Version }, oci.VersionOf(version))
+	entry, found := best(versions, func(e indexEntry) string { return e.Version }, oci.VersionOf(version))
 	if !found || len(entry.URLs) == 0 {
 		return oci.Artifact{}, errors.New("the repository has no such chart and version")
 	}
@@ -126,13 +93,10 @@ func (s *Store) download(ctx context.Context, from repository, name, version str
 	if address.Scheme == from.address.Scheme && address.Host == from.address.Host {
 		address.User = from.address.User
 	}
-	var artifact oci.Artifact
 	if address.Scheme == "oci" {
-		artifact, err = s.repack(ctx, repository{address: address}.parent(), name, entry.Version)
-	} else {
-		artifact, err = s.downloadArchive(ctx, client, address, strings.TrimPrefix(entry.Digest, "sha256:"))
+		return s.repack(ctx, repository{address: address}.parent(), name, entry.Version)
 	}
-	return artifact, err
+	return s.downloadArchive(ctx, client, address, strings.TrimPrefix(entry.Digest, "sha256:"))
 }
 
 // repack follows an index that leads to a registry.

@@ -57,7 +57,16 @@ func (s *Store) Get(ctx context.Context, source Source) (*Chart, error) {
 }
 
 func (s *Store) get(ctx context.Context, source Source, depth int) (*Chart, error) {
-	c, err := s.charts.Do(source, func() (*Chart, error) {
+	c, err := s.getAlone(ctx, source)
+	if err != nil {
+		return nil, fmt.Errorf("getting the chart %s: %w", source, err)
+	}
+	return s.complete(ctx, c, depth)
+}
+
+// getAlone returns a chart without the dependencies that it lacks.
+func (s *Store) getAlone(ctx context.Context, source Source) (*Chart, error) {
+	return s.charts.Do(source, func() (*Chart, error) {
 		origin := s.Locate(ctx, source)
 		c, err := s.load(ctx, source, origin)
 		if err != nil {
@@ -66,10 +75,6 @@ func (s *Store) get(ctx context.Context, source Source, depth int) (*Chart, erro
 		c.Origin = origin
 		return c, nil
 	})
-	if err != nil {
-		return nil, fmt.Errorf("getting the chart %s: %w", source, err)
-	}
-	return s.complete(ctx, c, depth)
 }
 
 // load prefers what is copied to the mirror, since that is what the cluster will install.
