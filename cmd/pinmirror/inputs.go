@@ -37,7 +37,7 @@ func (f *inputFlags) register(cmd *cobra.Command) {
 		"render charts for a cluster that also serves this `GROUP/VERSION` (repeatable)")
 	flags.StringVar(&render.PinsFile, "pins-file", "", "keep a chart's pins in this values `FILE`, and leave the chart as it is")
 	flags.StringArrayVar(&f.ChartCopies, "chart", nil,
-		"a local copy, at `PATH`, of a chart that an Application, a HelmRelease or a dependency names (repeatable)")
+		"a local copy, at `PATH`, of a chart that an object or a dependency names, or a folder of packaged charts (repeatable)")
 }
 
 // registerFetch adds the flag of the commands that use no network without it.
