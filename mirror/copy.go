@@ -35,6 +35,7 @@ type Options struct {
 	DryRun bool
 	// Holders names repositories of the target from which blobs can be mounted.
 	Holders map[digest.Digest]ref.Repo
+	Needs   Needs
 	// Admit, if set, is asked before anything of an image is written. Its error fails the image.
 	Admit func(ctx context.Context, image resolve.Image) error
 	// Finish, if set, is called for each image that the target has, or in a dry run would have. nodes are its manifests,
@@ -68,8 +69,14 @@ func Copy(ctx context.Context, source Source, target Store, images []resolve.Ima
 	}
 	report := Report{Outcomes: make([]Outcome, len(images))}
 	owners := tagOwners(images, c.Place)
-	_ = each(imagesInFlight, sameManifest(images), func(_ int, group []int) error {
-		copyOnce := sync.OnceValue(func() Outcome { return c.copyImage(ctx, images[group[0]]) })
+	var arrived map[ref.Ref]bool
+	copyGroup := func(_ int, group []int) error {
+		copyOnce := sync.OnceValue(func() Outcome {
+			if err := c.Needs.check(images[group[0]].Ref, arrived); err != nil {
+				return Outcome{Err: err}
+			}
+			return c.copyImage(ctx, images[group[0]])
+		})
 		for _, i := range group {
 			outcome := c.admit(ctx, images[i], copyOnce)
 			if outcome.Err == nil {
@@ -79,7 +86,11 @@ func Copy(ctx context.Context, source Source, target Store, images []resolve.Ima
 			c.Progress.imagesDone.Add(1)
 		}
 		return nil
-	})
+	}
+	first, last := c.Needs.rounds(images, sameManifest(images))
+	_ = each(imagesInFlight, first, copyGroup)
+	arrived = report.arrivedDigests()
+	_ = each(imagesInFlight, last, copyGroup)
 	report.Totals = c.Progress.totals()
 	return report, context.Cause(ctx)
 }

@@ -21,6 +21,9 @@ const (
 	// KindChart is a Helm chart, and KindArtifact any other OCI artifact that a controller fetches.
 	KindChart    Kind = "chart"
 	KindArtifact Kind = "artifact"
+	// KindRelease is a release image of OpenShift or OKD, and KindGraph the image with the data of their update graph.
+	KindRelease Kind = "release"
+	KindGraph   Kind = "graph"
 )
 
 // IsFetched reports whether a controller fetches this kind itself. No node pulls it, so it gets no mirror rule.
@@ -54,6 +57,8 @@ type Details struct {
 	Lookaside bool `json:"lookaside,omitempty"`
 	// Readings are what was found in it, if it was read as an operator.
 	Readings []Reading `json:"readings,omitempty"`
+	// Release is set for [KindRelease].
+	Release *Release `json:"release,omitempty"`
 	// Saved is when it was put in an archive. No other lock has a date.
 	Saved time.Time `json:"saved,omitzero"`
 }
@@ -61,13 +66,15 @@ type Details struct {
 // IsBuilt reports whether pinmirror made the image, so that no publisher has signed it.
 func (d Details) IsBuilt() bool { return d.Kind == KindCatalog || d.Original != ref.Ref{} }
 
-// Need is one thing that needs an image: a line of a file, an operator's bundle, or a catalog.
+// Need is one thing that needs an image: a line of a file, an operator's bundle, a catalog, or a release.
 type Need struct {
 	File    string `json:"file,omitempty"`
 	Line    int    `json:"line,omitempty"`
 	Package string `json:"package,omitempty"`
 	Bundle  string `json:"bundle,omitempty"`
 	Catalog string `json:"catalog,omitempty"`
+	// Release is a [Release.Name].
+	Release string `json:"release,omitempty"`
 	// RelocatedTo is the repository of a mirror that the file names, so that it needs no rule.
 	RelocatedTo ref.Repo `json:"relocatedTo,omitzero"`
 }
@@ -75,13 +82,15 @@ type Need struct {
 // IsRelocated reports whether the file names the image at a mirror.
 func (n Need) IsRelocated() bool { return n.RelocatedTo != ref.Repo{} }
 
-// String returns "file:line", "bundle NAME" or "catalog NAME".
+// String returns "file:line", "bundle NAME", "catalog NAME" or "release NAME".
 func (n Need) String() string {
 	switch {
 	case n.Bundle != "":
 		return "bundle " + n.Bundle
 	case n.Catalog != "":
 		return "catalog " + n.Catalog
+	case n.Release != "":
+		return "release " + n.Release
 	case n.Line > 0:
 		return fmt.Sprintf("%s:%d", n.File, n.Line)
 	}
@@ -91,7 +100,8 @@ func (n Need) String() string {
 // SortNeeds returns needs in order, each once.
 func SortNeeds(needs []Need) []Need {
 	slices.SortFunc(needs, func(a, b Need) int {
-		return cmp.Or(cmp.Compare(a.Catalog, b.Catalog), cmp.Compare(a.Bundle, b.Bundle), cmp.Compare(a.File, b.File), a.Line-b.Line)
+		return cmp.Or(cmp.Compare(a.Release, b.Release), cmp.Compare(a.Catalog, b.Catalog),
+			cmp.Compare(a.Bundle, b.Bundle), cmp.Compare(a.File, b.File), a.Line-b.Line)
 	})
 	return slices.Compact(needs)
 }
@@ -111,6 +121,7 @@ func (d Details) Update(later Details) Details {
 	d.URL = cmp.Or(later.URL, d.URL)
 	d.TargetPath = cmp.Or(later.TargetPath, d.TargetPath)
 	d.Lookaside = d.Lookaside || later.Lookaside
+	d.Release = d.Release.update(later.Release)
 	d.Size = cmp.Or(later.Size, d.Size)
 	d.Signatures = cmp.Or(later.Signatures, d.Signatures)
 	d.Saved = cmp.Or(later.Saved, d.Saved)
@@ -141,7 +152,7 @@ func (l *Lock) Pulled(images []Image) (pulled []Image) {
 	for _, image := range images {
 		details := l.DetailsOf(image.Ref)
 		image.ByTag = image.ByTag && !details.IsRelocated()
-		if !details.Kind.IsFetched() {
+		if !details.Kind.IsFetched() && details.Kind != KindGraph { // the UpdateService names that at the mirror
 			pulled = append(pulled, image)
 		}
 	}

@@ -84,6 +84,9 @@ func ParseLock(data []byte) (*Lock, error) {
 		if !entry.Ref.Pinned() {
 			return nil, fmt.Errorf("reading the lock: entry %d has no digest: write it as name:tag@sha256:…", i+1)
 		}
+		if err := entry.Release.Validate(); err != nil {
+			return nil, fmt.Errorf("reading the lock: entry %d: %w", i+1, err)
+		}
 		if entry.ByTag {
 			entry.Ref.Tag = entry.Ref.ByTag().Tag
 		}

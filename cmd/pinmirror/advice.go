@@ -44,6 +44,11 @@ var spellings = [advice.Count]spelling{
 	advice.AssumeInstalled:  {flag: "assume-installed", placeholder: "NAME", repeatable: true},
 	advice.UpgradeFrom:      {flag: "upgrade-from", placeholder: "LOCK", repeatable: true},
 
+	advice.NoUpdatePath:    {flag: "no-update-path"},
+	advice.ReleaseKey:      {flag: "release-key", placeholder: "FILE", repeatable: true},
+	advice.UnsignedRelease: {flag: "allow-unsigned-release"},
+	advice.GraphBase:       {flag: "graph-base", placeholder: "IMAGE"},
+
 	advice.Layout:       {flag: "layout", placeholder: "LAYOUT"},
 	advice.Scope:        {flag: "scope", placeholder: "SCOPE"},
 	advice.Format:       {flag: "format", placeholder: "LIST"},
@@ -80,6 +85,8 @@ var spellings = [advice.Count]spelling{
 	advice.RepairArchive:   {step: "run 'pinmirror save --repair' on the same inputs"},
 	advice.DropPlainHTTP:   {step: "leave it out of --plain-http"},
 	advice.RunPackages:     {step: "run pinmirror packages"},
+	advice.RunReleases:     {step: "run pinmirror releases"},
+	advice.CopySignatures:  {step: "leave out --no-signatures"},
 	advice.RunVerify:       {step: "run pinmirror verify"},
 	advice.RunRelocate:     {step: "run pin or mirror with --relocate"},
 	advice.RelocateSources: {step: "run pin or mirror with --relocate=sources"},

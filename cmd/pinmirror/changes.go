@@ -14,7 +14,7 @@ func sayChanges(cmd *cobra.Command, c *workflow.Changes, withRules bool) {
 	if c == nil {
 		return
 	}
-	var lines []string
+	lines := append(describeReleases(c.ReleasesAdded, "added"), describeReleases(c.ReleasesDropped, "no longer needed")...)
 	for _, operator := range c.Operators {
 		lines = append(lines, describeOperator(operator))
 	}

@@ -96,7 +96,8 @@ copies the images to an internal registry, and writes the objects that send a cl
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	addGroup(root, "Find and pin images:", newListCommand(), newCheckCommand(), newPinCommand(), newPackagesCommand())
+	addGroup(root, "Find and pin images:", newListCommand(), newCheckCommand(), newPinCommand(), newPackagesCommand(),
+		newReleasesCommand())
 	addGroup(root, "Fill a mirror:", newMirrorCommand(), newPolicyCommand(), newVerifyCommand(), newReportCommand(), newPruneCommand())
 	addGroup(root, "Cross a gap on a disk:", newSaveCommand(), newLoadCommand(), newInventoryCommand(), newServeCommand())
 	addGroup(root, "Work within other tools:", newPinningCommand(), newPostRenderCommand(), newKRMCommand())

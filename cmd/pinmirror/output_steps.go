@@ -37,12 +37,16 @@ func nextSteps(options outdir.Options, result *outdir.Result) string {
 	}
 	s.addLookaside(options, result)
 	s.addCatalogs(result)
+	s.addReleases(options, result)
 	if len(result.Delete) > 0 {
 		s.add("Delete the pruned objects. This drains every node, and workloads that need their rules can no longer pull:",
 			"oc delete --ignore-not-found "+shellescape.QuoteCommand(result.Delete))
 	}
 	if len(s) == 0 {
 		return "No rule changed. A cluster that already has the files of " + result.Dir + " needs nothing more."
+	}
+	if install := installSteps(result); install != "" {
+		return install + "For a cluster that runs:\n" + strings.Join(s, "\n")
 	}
 	return "Next:\n" + strings.Join(s, "\n")
 }
@@ -60,8 +64,8 @@ func (s *steps) addAccess(host string) {
 
 func (s *steps) addApply(options outdir.Options, result *outdir.Result) {
 	apply := "oc apply -f " + shellescape.Quote(result.Dir)
-	if len(result.Pending.CatalogFiles) > 0 {
-		// The catalogs must wait for the rules. The pattern also takes in an itms.yaml that the policy command adds.
+	if len(result.Pending.CatalogFiles) > 0 || slices.Contains(result.Files, outdir.UpdateServiceFile) {
+		// The other objects must wait for the rules. The pattern also takes in an itms.yaml that the policy command adds.
 		apply = "for file in " + shellescape.Quote(result.Dir) + `/i*.yaml; do oc apply -f "$file"; done`
 	}
 	if options.Cluster != nil {

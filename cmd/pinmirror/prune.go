@@ -100,6 +100,7 @@ var reasonWords = map[prune.ReasonKind]string{
 	prune.Needed:      "it is needed by the job",
 	prune.PulledByTag: "its tag is pulled by the job",
 	prune.InCatalog:   "it belongs to the catalog",
+	prune.InRelease:   "it belongs to the release",
 	prune.Original:    "it is the original of",
 	prune.Protected:   "it is protected by",
 	prune.NotOurs:     "pinmirror did not put it there",

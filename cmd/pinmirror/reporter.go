@@ -48,6 +48,8 @@ func (r *reporter) report(event workflow.Event) {
 		r.builtCatalog(event.Catalog)
 	case workflow.FoundOperands:
 		r.foundOperands(event.Summary)
+	case workflow.ChoseReleases:
+		r.choseReleases(event)
 	case workflow.Pinned:
 		r.pinned(event.PinResult)
 	case workflow.TransferStarted:

@@ -17,12 +17,14 @@ import (
 type scanFlags struct {
 	inputs   inputFlags
 	catalogs catalogFlags
+	releases releaseFlags
 	network  networkFlags
 }
 
 func (f *scanFlags) register(cmd *cobra.Command) {
 	f.inputs.register(cmd)
 	f.catalogs.register(cmd)
+	f.releases.register(cmd)
 	f.network.register(cmd)
 	cmd.Long += catalogHelp
 }
@@ -31,7 +33,10 @@ func (f *scanFlags) job(cmd *cobra.Command, paths []string) (job workflow.ListJo
 	if job.Operators, err = f.catalogs.operators(); err != nil {
 		return job, err
 	}
-	if len(job.Operators.Catalogs)+len(job.Operators.Packages) > 0 {
+	if job.Releases, err = f.releases.chosen(); err != nil {
+		return job, err
+	}
+	if len(job.Operators.Catalogs)+len(job.Operators.Packages) > 0 || !job.Releases.IsEmpty() {
 		job.Inputs, err = f.inputs.optional(cmd, paths)
 	} else {
 		job.Inputs, err = f.inputs.required(cmd, paths)
@@ -52,10 +57,11 @@ type selectionFlags struct {
 func (f *selectionFlags) register(cmd *cobra.Command) {
 	f.scanFlags.register(cmd)
 	f.names.register(cmd)
+	f.releases.registerGraph(cmd)
 	cmd.Flags().StringVar(&f.base, "catalog-base", catalog.DefaultBase,
 		"`IMAGE` with opm, on which a catalog is built that has none")
 	cmd.Flags().StringArrayVar(&f.upgradeFrom, "upgrade-from", nil,
-		"also keep an upgrade path from the operators in this `LOCK` (repeatable)")
+		"also keep an upgrade path from the operators and releases in this `LOCK` (repeatable)")
 	cmd.Flags().BoolVar(&f.pin, "pin", false, "take a catalog's bundles as mirror --pin rebuilds them")
 }
 
@@ -85,7 +91,8 @@ func (f *selectionFlags) selection(cmd *cobra.Command, paths []string) (workflow
 		}
 	}
 	selection := workflow.Selection{
-		Inputs: job.Inputs, Operators: job.Operators, Pin: f.pin, Update: f.update, KeepTag: f.keepTag, Relocate: f.relocate,
+		Inputs: job.Inputs, Operators: job.Operators, Releases: job.Releases,
+		Pin: f.pin, Update: f.update, KeepTag: f.keepTag, Relocate: f.relocate,
 	}
 	return selection, f.names.validate()
 }

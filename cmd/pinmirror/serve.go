@@ -9,12 +9,16 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/pinmirror/pinmirror/internal/archive"
 	"github.com/pinmirror/pinmirror/internal/archive/serve"
+	"github.com/pinmirror/pinmirror/internal/outdir"
 	"github.com/pinmirror/pinmirror/internal/workflow"
 	"github.com/pinmirror/pinmirror/mirror"
 	"github.com/pinmirror/pinmirror/resolve/ref"
@@ -30,10 +34,11 @@ type serveCommand struct {
 func newServeCommand() *cobra.Command {
 	var s serveCommand
 	cmd := &cobra.Command{
-		Use:   "serve ARCHIVE",
-		Short: "Offer an archive as a read-only registry",
+		Use:   "serve ARCHIVE|FOLDER",
+		Short: "Offer an archive as a read-only registry, and the update graph of its releases",
 		Long: `Offer an archive as a read-only registry, until interrupted, to bring up a cluster that has no registry yet.
 It asks for no login. With --pull-from, it also writes the rules that send a cluster's pulls to it.
+It also answers a cluster's requests for updates. Given the output folder of a mirror, it does only that.
 
 ` + archiveHelp,
 		Example: `  pinmirror serve /mnt/disk/images
@@ -57,6 +62,9 @@ It asks for no login. With --pull-from, it also writes the rules that send a clu
 func (s *serveCommand) run(cmd *cobra.Command, args []string) error {
 	if _, _, err := net.SplitHostPort(s.listen); err != nil {
 		return usagef("--listen needs a colon and a port, as in 127.0.0.1:5000, or :5000 for every interface")
+	}
+	if _, isOutput := outdir.LockIn(args[0]); isOutput {
+		return s.serveGraphs(cmd, args[0])
 	}
 	s.mapping.To = s.output.options.PullFrom
 	writesRules := s.mapping.To != ref.Prefix{}
@@ -97,8 +105,51 @@ func (s *serveCommand) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	handler.Failed = func(err error) { warn(cmd, "%v", err) }
+	graphs, err := serve.GraphsOf(saved.Lock)
+	if err != nil {
+		return err
+	}
 	s.announce(cmd, saved, listener.Addr())
+	if hasGraph(saved.Lock) {
+		s.announceGraphs(cmd, listener.Addr())
+	}
+	return serveUntilInterrupted(cmd, listener, graphs.Before(handler))
+}
 
+// serveGraphs reads the folder for each request, so that a cluster sees what a later run adds.
+func (s *serveCommand) serveGraphs(cmd *cobra.Command, dir string) error {
+	lock, _, err := outdir.Read(dir)
+	if err != nil {
+		return err
+	}
+	if !hasGraph(lock) {
+		return fmt.Errorf("%s is an output folder with no release from a channel, so it has no update graph to serve", dir)
+	}
+	listener, err := s.open()
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	graphs := serve.Graphs(func(name string) ([]byte, error) { return os.ReadFile(filepath.Join(dir, outdir.GraphDir, name)) })
+	s.announceGraphs(cmd, listener.Addr())
+	return serveUntilInterrupted(cmd, listener, graphs.Before(http.NotFoundHandler()))
+}
+
+func (s *serveCommand) announceGraphs(cmd *cobra.Command, listening net.Addr) {
+	address := url.URL{Scheme: "https", Host: listening.String(), Path: serve.GraphPath}
+	if s.certFile == "" {
+		address.Scheme = "http"
+	}
+	if host, port, _ := net.SplitHostPort(address.Host); net.ParseIP(host).IsUnspecified() {
+		name, _ := os.Hostname()
+		address.Host = net.JoinHostPort(cmp.Or(name, "HOST"), port)
+	}
+	address.Host = cmp.Or(s.output.options.PullFrom.Host, address.Host)
+	say(cmd, "Serving the update graph. To point a cluster at it:\n  "+
+		`oc patch clusterversion/version --type=merge -p '{"spec":{"upstream":"%s"}}'`, &address)
+}
+
+func serveUntilInterrupted(cmd *cobra.Command, listener net.Listener, handler http.Handler) error {
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 30 * time.Second,

@@ -40,6 +40,11 @@ const (
 	AssumeInstalled
 	UpgradeFrom
 
+	NoUpdatePath
+	ReleaseKey
+	UnsignedRelease
+	GraphBase
+
 	Layout
 	Scope
 	Format
@@ -73,6 +78,7 @@ const (
 	RunList
 	RunMirror
 	RunPackages
+	RunReleases
 	RunSave
 	RunLoad
 	RunVerify
@@ -80,6 +86,7 @@ const (
 	RepairMirror
 	RepairArchive
 	DropPlainHTTP
+	CopySignatures
 
 	// Count is one more than the last option.
 	Count

@@ -1,11 +1,8 @@
 package outdir
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
-
-	"sigs.k8s.io/yaml"
 
 	"github.com/pinmirror/pinmirror/mirror"
 	"github.com/pinmirror/pinmirror/resolve"
@@ -139,14 +136,9 @@ func (r *Result) encodeCatalogs(nodes mirror.Mapping) error {
 		}
 	}
 	for file, list := range objects {
-		documents := make([][]byte, len(list))
-		for i, object := range list {
-			var err error
-			if documents[i], err = yaml.Marshal(object); err != nil {
-				return err
-			}
+		if err := r.addObjects(file, list); err != nil {
+			return err
 		}
-		r.files[file] = slices.Concat([]byte(header+" Each run writes it anew.\n"), bytes.Join(documents, []byte("---\n")))
 	}
 	return nil
 }

@@ -46,6 +46,11 @@ func readFolder(dir string) (*folder, error) {
 	if err != nil {
 		return nil, err
 	}
+	graphs, err := fs.Glob(os.DirFS(dir), path.Join(GraphDir, "*.json"))
+	if err != nil {
+		return nil, err
+	}
+	names = slices.Concat(names, graphs, releaseFiles)
 	names = append(names, idFile, clusterFile, LockFile, MappingFile, prunedFile,
 		SignaturesFile, objectFiles[icsp.ITMS], CatalogSourceFile, ClusterCatalogFile)
 	for _, format := range formatsWhere(func(f Format) bool { return f != Containerd }) {
@@ -98,7 +103,7 @@ func (f *folder) load(name string, data []byte) error {
 		}
 		f.objects = append(f.objects, objects...)
 	default:
-		if !bytes.HasPrefix(decoded, []byte(header)) {
+		if !bytes.HasPrefix(decoded, []byte(header)) && !isGraphFile(name) { // JSON has no comments
 			return errors.New("it was not written by pinmirror")
 		}
 	}

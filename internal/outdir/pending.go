@@ -22,6 +22,8 @@ type Pending struct {
 	Lookaside bool
 	// CatalogFiles are the files of catalog objects to apply, and FirstCatalogFiles those of them that are new.
 	CatalogFiles, FirstCatalogFiles []string
+	// ReleaseFiles are the files with the objects of releases that are to be applied.
+	ReleaseFiles []string
 	// Catalogs hold only the channels that were asked for, of operators that are new.
 	Catalogs []resolve.Catalog
 	// NewCatalogs are those whose names are new.
@@ -56,6 +58,11 @@ func (f *folder) pending(r *Result, options Options, earlier []resolve.Catalog) 
 		}
 		if before[file] == nil {
 			p.FirstCatalogFiles = append(p.FirstCatalogFiles, file)
+		}
+	}
+	for _, file := range []string{ReleaseSignaturesFile, UpdateServiceFile} {
+		if r.files[file] != nil && !bytes.Equal(before[file], r.files[file]) {
+			p.ReleaseFiles = append(p.ReleaseFiles, file)
 		}
 	}
 	p.Catalogs = newOperators(r.Catalogs, earlier)

@@ -73,6 +73,8 @@ type Result struct {
 	// Catalogs are all those of the folder. Refused are those of this run that would have left a mirrored operator with no upgrade path.
 	Catalogs []resolve.Catalog `json:"catalogs,omitempty"`
 	Refused  []Refusal         `json:"refusedCatalogs,omitempty"`
+	// Releases are all those of the folder, oldest first.
+	Releases []Release `json:"releases,omitempty"`
 	// DeleteCatalogs are the catalog objects that the folder no longer has, each as arguments for oc delete.
 	DeleteCatalogs [][]string `json:"deleteCatalogs,omitempty"`
 	Pending        Pending    `json:"-"`
@@ -160,6 +162,7 @@ func Plan(options Options, arrived *resolve.Lock) (*Result, error) {
 	accepted, refused := f.admitCatalogs(options, arrived.Catalogs)
 	options.Prune = options.Prune && len(refused) == 0
 	earlier := f.lock.Catalogs
+	earlierReleases := f.lock.Releases()
 	f.describe(options, arrived)
 	result, err := f.plan(options, arrived.Images)
 	if err != nil {
@@ -173,6 +176,7 @@ func Plan(options Options, arrived *resolve.Lock) (*Result, error) {
 	}
 	f.lock.Remotes = resolve.MergeRemotes(f.lock.Remotes, arrived.Remotes)
 	f.planCatalogs(result, options, accepted)
+	f.planReleases(result, earlierReleases)
 	if err := f.encode(result, options); err != nil {
 		return nil, err
 	}
@@ -278,7 +282,7 @@ func planOtherFormats(r *Result, options Options, images []resolve.Image) error 
 
 // encode makes the files that cannot turn out to be impossible, which Check therefore does without.
 func (f *folder) encode(r *Result, options Options) (err error) {
-	if err := r.encodeCatalogs(options.NodeMapping()); err != nil {
+	if err := cmp.Or(r.encodeCatalogs(options.NodeMapping()), f.encodeReleases(r, options)); err != nil {
 		return err
 	}
 	for kind, file := range objectFiles {

@@ -24,6 +24,7 @@ const (
 	Needed      ReasonKind = "needed"        // by a job
 	PulledByTag ReasonKind = "pulled-by-tag" // it has a tag that a job pulls
 	InCatalog   ReasonKind = "in-catalog"    // a job's catalog offers it
+	InRelease   ReasonKind = "in-release"    // that was given up, and that stays
 	Original    ReasonKind = "original"      // of a rebuilt image that is needed
 	Protected   ReasonKind = "protected"     // by a place in [Options.Keep]
 	NotOurs     ReasonKind = "not-ours"      // pinmirror has not put it there

@@ -37,7 +37,7 @@ func newKeepList(set Set, records *records) *keepList {
 	oldCatalogs := map[*record.Record]Reason{}
 	for _, e := range all {
 		// A node may still run what a tag meant before, so a tag protects each digest that has had it.
-		k.protect(e, cmp.Or(k.byName(e.Ref, e.place.Repo), k.digests[e.Original.Digest], byOperator(set, e)))
+		k.protect(e, cmp.Or(k.byName(e.Ref, e.place.Repo), k.digests[e.Original.Digest], byOperator(set, e), byRelease(set, e)))
 		if reason := k.places[e.place]; e.Kind == resolve.KindCatalog && !e.Needed() && reason != (Reason{}) {
 			oldCatalogs[e.job] = reason
 		}

@@ -111,6 +111,7 @@ func NewPlan(ctx context.Context, client *registry.Client, prefix ref.Prefix, op
 			delete(p.repos, repos[i].name)
 		}
 	}
+	p.keepComponents(keep)
 	for _, image := range p.Images {
 		image.Status, image.Reason = p.repos[image.Place].statusOf(image.Source.Digest)
 	}
@@ -122,7 +123,7 @@ func NewPlan(ctx context.Context, client *registry.Client, prefix ref.Prefix, op
 func (p *Plan) choose(only *Set) {
 	selected := func(entry) bool { return true }
 	if only != nil {
-		selected = only.selects
+		selected = p.records.withComponents(only.selects)
 		p.Problems = only.check(p.records)
 	}
 	for name, entries := range p.records.entries {

@@ -10,15 +10,17 @@ import (
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/catalog/fbc"
 	"github.com/pinmirror/pinmirror/internal/record"
+	"github.com/pinmirror/pinmirror/internal/release"
 	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
-// Set is the images and operators that some inputs name. It is matched against the records, and asks no source.
+// Set is the images, operators and releases that some inputs name. It is matched against the records, and asks no source.
 type Set struct {
 	Images    []Named
 	Operators []Operator
+	Releases  []release.Request
 }
 
 // Named is an image by its source or by its place in the mirror. If it has a digest, its tag does not count.
@@ -86,6 +88,7 @@ func (o Operator) allows(text string) bool {
 // selects reports whether the set names an image, or every bundle that has needed it.
 func (s *Set) selects(e entry) bool {
 	if slices.ContainsFunc(s.Images, func(n Named) bool { return n.selects(e) }) ||
+		slices.ContainsFunc(s.Releases, func(r release.Request) bool { return namesRelease(r, e) }) ||
 		slices.ContainsFunc(s.Operators, func(o Operator) bool { return o.selectsCatalog(e) }) {
 		return true
 	}
@@ -103,6 +106,10 @@ func (s *Set) check(records *records) scan.Problems {
 	for _, n := range s.Images {
 		about := scan.Problem{File: n.Place.File, Line: n.Place.Line, Image: n.Ref.String()}
 		problems = append(problems, checkNamed(records, about, n.selects)...)
+	}
+	for _, request := range s.Releases {
+		about := scan.Problem{File: request.Place.File, Line: request.Place.Line}
+		problems = append(problems, checkNamed(records, about, func(e entry) bool { return namesRelease(request, e) })...)
 	}
 	for _, o := range s.Operators {
 		about := scan.Problem{File: o.Catalog.String()}

@@ -64,6 +64,7 @@ func (t table) add(image ref.Ref, place ref.Repo, details resolve.Details, added
 	row.Readings = nil // each operand has a row of its own
 	row.NeededBy = resolve.SortNeeds(needs)
 	row.Saved = time.Time{}
+	row.Release = nil // its kind and tag say enough
 	row.Signed = row.Signatures > 0
 	return row
 }

@@ -97,7 +97,7 @@ func (s *catalogSource) check() error {
 				return c.Source.Repo == request.Origin().Repo || c.Name == request.Name
 			})
 		}
-		if !slices.ContainsFunc(s.upgradeFrom[name].Catalogs, matches) {
+		if !slices.ContainsFunc(s.upgradeFrom[name].Catalogs, matches) && len(s.upgradeFrom[name].Releases()) == 0 {
 			errs = append(errs, fmt.Errorf("%s has none of the catalogs of this run, so it gives no upgrade path; it has %v",
 				name, sourcesOf(s.upgradeFrom[name].Catalogs)))
 		}

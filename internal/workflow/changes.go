@@ -11,7 +11,9 @@ import (
 
 // Changes are what a run has changed since the last one.
 type Changes struct {
-	Operators []OperatorChange `json:"operators"`
+	Operators       []OperatorChange `json:"operators"`
+	ReleasesAdded   []ReleaseChange  `json:"releasesAdded,omitempty"`
+	ReleasesDropped []ReleaseChange  `json:"releasesDropped,omitempty"`
 	// Added and Dropped are images by digest.
 	Added     []ref.Ref  `json:"imagesAdded"`
 	Dropped   []ref.Ref  `json:"imagesDropped"`
@@ -45,6 +47,8 @@ func changesSince(before, arrived, dropFrom *resolve.Lock) *Changes {
 	c := &Changes{Operators: []OperatorChange{}, MovedTags: []MovedTag{}}
 	c.Added = imagesNotIn(before, arrived)
 	c.Dropped = imagesNotIn(arrived, dropFrom)
+	c.ReleasesAdded = releasesAmong(c.Added, arrived)
+	c.ReleasesDropped = releasesAmong(c.Dropped, dropFrom)
 
 	known := map[ref.Ref]bool{}
 	meant := map[ref.Ref]resolve.Image{}

@@ -17,6 +17,7 @@ import (
 type ListJob struct {
 	Inputs    Inputs
 	Operators Operators
+	Releases  Releases
 
 	// asMirrored says that subscribers are held against built catalogs, so that Fetch reads no published one.
 	asMirrored bool
@@ -53,6 +54,9 @@ type scanned struct {
 func (r *Runner) scan(ctx context.Context, job ListJob, lock *resolve.Lock) (*scanned, error) {
 	found, err := r.Read(ctx, job.Inputs)
 	if err != nil {
+		return nil, err
+	}
+	if err := r.scanReleases(ctx, found, job.Releases); err != nil {
 		return nil, err
 	}
 	s := &scanned{found: found, order: found.order(job.Operators)}

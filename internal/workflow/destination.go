@@ -111,6 +111,7 @@ func (d *destination) past() past {
 			Locks:    [][]resolve.Catalog{d.folder.Catalogs, d.record.History()},
 			OCMirror: d.Mapping.Layout == mirror.LayoutOCMirror,
 		},
+		held:  d.before,
 		prune: d.Prune,
 		keep:  d.record.PackagesOfOthers(d.owner()),
 	}

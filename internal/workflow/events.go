@@ -7,6 +7,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/catalog"
 	"github.com/pinmirror/pinmirror/internal/operand"
 	"github.com/pinmirror/pinmirror/internal/outdir"
+	"github.com/pinmirror/pinmirror/internal/release"
 	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/mirror"
 	"github.com/pinmirror/pinmirror/resolve"
@@ -31,6 +32,11 @@ type (
 	BuiltCatalog struct{ Catalog catalog.Built }
 	// FoundOperands comes once the operators' images were searched.
 	FoundOperands struct{ operand.Summary }
+	// ChoseReleases gives those whose signatures are valid, and the update paths through them.
+	ChoseReleases struct {
+		Releases []*release.Release
+		Paths    []release.Path
+	}
 	// Pinned says that the inputs were pinned before a copy or, in a dry run, would be.
 	Pinned struct{ *PinResult }
 	// TransferStarted gives counters that can be read until TransferEnded.
@@ -74,6 +80,7 @@ func (ReadingCatalog) event()  {}
 func (ChoseBundles) event()    {}
 func (BuiltCatalog) event()    {}
 func (FoundOperands) event()   {}
+func (ChoseReleases) event()   {}
 func (Pinned) event()          {}
 func (TransferStarted) event() {}
 func (TransferEnded) event()   {}

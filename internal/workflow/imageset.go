@@ -29,6 +29,7 @@ import (
 type Selection struct {
 	Inputs    Inputs
 	Operators Operators
+	Releases  Releases
 	// Pin pins the inputs before a copy, and repairs the bundles that pull by tag.
 	Pin bool
 	// Update and KeepTag are as in [pin.Options].
@@ -53,6 +54,8 @@ type source interface {
 // past is what earlier runs took to the same place.
 type past struct {
 	catalog.History
+	// held returns the images, and so the releases.
+	held func() *resolve.Lock
 	// prune drops what the job no longer needs, but for the operators in keep.
 	prune bool
 	keep  map[string]bool
@@ -164,7 +167,13 @@ func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pi
 	}
 	set.inputsFailed = r.Failures(plan.Problems, found.Unknown())
 	set.noteProblems(ctx, order.Problems)
-	if len(set.items) == 0 && !hasOperators {
+	if len(selection.Releases.requests(found)) > 0 {
+		job, err := r.newReleaseJob(found, selection.Releases, catalogs.job)
+		if err != nil {
+			return nil, err
+		}
+		set.sources = append(set.sources, &releaseSource{r, job, operators.UpgradeFrom})
+	} else if len(set.items) == 0 && !hasOperators {
 		return nil, cmp.Or(set.err(), errNoImage)
 	}
 	if asMirrored {
@@ -258,6 +267,10 @@ func (s *imageSet) writePins(ctx context.Context, dryRun bool) {
 func (s *imageSet) copyTo(
 	ctx context.Context, target mirror.Store, d *destination, options mirror.Options,
 ) (mirror.Report, *resolve.Lock, error) {
+	options, err := forReleases(options, lockOf(s.items))
+	if err != nil {
+		return mirror.Report{}, &resolve.Lock{}, err
+	}
 	s.writePins(ctx, options.DryRun)
 	report, err := s.copy(ctx, target, d, s.images(), options)
 	if err != nil {
@@ -342,7 +355,7 @@ func (s *imageSet) err(outcomes ...mirror.Outcome) error {
 	for _, outcome := range failed {
 		var place scan.Place
 		if needs := items[outcome.Image.Ref.ByDigest()].NeededBy; len(needs) > 0 {
-			place = scan.Place{File: cmp.Or(needs[0].File, needs[0].Bundle), Line: needs[0].Line}
+			place = scan.Place{File: cmp.Or(needs[0].File, needs[0].Bundle, needs[0].Release), Line: needs[0].Line}
 		}
 		errs = append(errs, imageProblem(outcome, place))
 	}

@@ -49,6 +49,9 @@ func (r *Runner) Load(ctx context.Context, job LoadJob) (*Result, error) {
 		way = adviseRollback
 	}
 	heldBack := d.holdBack(lock)
+	if job.Copy, err = forReleases(job.Copy, lock); err != nil {
+		return nil, err
+	}
 	job.Copy.Place = d.Mapping.Repo
 	report, err := r.copyArchive(ctx, job, lock.Images, d)
 	if err != nil {

@@ -119,10 +119,11 @@ func (r *Runner) readKeep(ctx context.Context, in Inputs) (prune.Set, error) {
 		return prune.Set{}, errors.Join(err, errors.New("nothing is deleted, because not all images to keep are known"))
 	}
 	set := setOf(found.Sites, found.imageSets.Requests())
+	set.Releases = found.imageSets.Releases()
 	for name, place := range found.operators.Packages() {
 		set.Operators = append(set.Operators, prune.Operator{Place: place, Want: fbc.Want{Package: name}})
 	}
-	if len(set.Images)+len(set.Operators) == 0 {
+	if len(set.Images)+len(set.Operators)+len(set.Releases) == 0 {
 		return set, advice.Attach(errors.New("nothing is deleted, because the inputs to keep name no image"),
 			advice.RunList.To("see what is found and what is skipped", ""))
 	}
@@ -142,8 +143,11 @@ func readDeletions(paths []string) (*prune.Set, error) {
 		}
 		all.Images = append(all.Images, deletion.Images...)
 		all.Operators = append(all.Operators, deletion.Operators...)
+		all.Releases = append(all.Releases, deletion.Releases...)
 	}
-	return new(setOf(all.Images, all.Operators)), nil
+	set := setOf(all.Images, all.Operators)
+	set.Releases = all.Releases
+	return &set, nil
 }
 
 // setOf takes skipped sites too: an image that is not to be copied may still be in use.

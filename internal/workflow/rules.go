@@ -90,7 +90,9 @@ func (d *destination) changes(arrived *resolve.Lock, rules *outdir.Result) *Chan
 	case rules.Pruned:
 		dropFrom = d.folder
 	}
-	changes := changesSince(before, &resolve.Lock{Images: arrived.Images, Catalogs: rules.Accepted}, dropFrom)
+	accepted := *arrived
+	accepted.Catalogs = rules.Accepted
+	changes := changesSince(before, &accepted, dropFrom)
 	if changes != nil {
 		changes.Rules = rules.AddedRules
 		changes.Drains = rules.AddedTagRules || len(rules.Delete) > 0

@@ -48,7 +48,7 @@ func (r *Runner) Save(ctx context.Context, job SaveJob) (*Result, error) {
 		return nil, errors.Join(set.err(), err)
 	}
 	target := to.writer
-	set.addSources(ctx, past{History: far.history, prune: job.Prune})
+	set.addSources(ctx, past{History: far.history, held: func() *resolve.Lock { return far.held }, prune: job.Prune})
 	if failed := set.err(); failed != nil && len(set.items) == 0 {
 		return nil, failed // a mistyped catalog leaves a finished archive as it is
 	}

@@ -44,7 +44,8 @@ func (r *Runner) Verify(ctx context.Context, job VerifyJob) (*Result, error) {
 	if errors.Is(failed, mirror.ErrMissing) {
 		failed = errors.Join(failed, errMissingInMirror)
 	}
-	return &Result{Report: report}, failed
+	present := lockOf(set.items).Only(report.Arrived())
+	return &Result{Report: report}, errors.Join(failed, unsignedInMirror(ctx, d, present, job.Options.Platforms))
 }
 
 var (

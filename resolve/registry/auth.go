@@ -96,7 +96,7 @@ func (c *Client) ping(ctx context.Context, registry string) error {
 	if s.pinged {
 		return nil
 	}
-	resp, err := c.network.get(ctx, c.root(registry), shared)
+	resp, err := c.network.get(ctx, c.root(registry), "", shared)
 	if err != nil {
 		return err
 	}

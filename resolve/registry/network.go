@@ -106,10 +106,13 @@ type sender struct {
 }
 
 // get sends a GET without a login from the keychain, and follows redirects.
-func (n *network) get(ctx context.Context, address *url.URL, kind traffic) (*http.Response, error) {
+func (n *network) get(ctx context.Context, address *url.URL, accept string, kind traffic) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
 		return nil, permanentError{withoutURL(err)}
+	}
+	if accept != "" {
+		req.Header.Set("Accept", accept)
 	}
 	client := http.Client{Transport: sender{n, sendOptions{kind: kind, priority: highPriority}}}
 	resp, err := client.Do(req)

@@ -159,12 +159,17 @@ func discard(resp *http.Response) {
 // repository, with the client's TLS, proxy and retry settings. It sends no login from an
 // auth file, and refuses a body of more than limit bytes.
 func (c *Client) Download(ctx context.Context, address *url.URL, limit int64) ([]byte, error) {
+	return c.DownloadAs(ctx, address, "", limit)
+}
+
+// DownloadAs is [Client.Download] for a server that wants to be told which media type to send.
+func (c *Client) DownloadAs(ctx context.Context, address *url.URL, mediaType string, limit int64) ([]byte, error) {
 	kind := download
 	if limit <= SmallBlob { // many small files share a connection
 		kind = shared
 	}
 	a, err := retry(ctx, c, func() (response, error) {
-		resp, err := c.network.get(ctx, address, kind)
+		resp, err := c.network.get(ctx, address, mediaType, kind)
 		if err != nil {
 			return response{}, err
 		}

@@ -38,6 +38,8 @@ type Extraction struct {
 	Drop []string
 	// Limit bounds the bytes of all layers, unpacked.
 	Limit int64
+	// TopOnly reads only the last layer.
+	TopOnly bool
 
 	listOnly bool // keeps no file
 }
@@ -74,6 +76,9 @@ func (c *changes) droppable() bool { return c.inside && !c.outside }
 func (i *Image) Extract(ctx context.Context, what Extraction) (*Tree, error) {
 	what.Dir = Clean(what.Dir)
 	layers := i.read.Blobs[1:]
+	if what.TopOnly {
+		layers = layers[max(len(layers)-1, 0):]
+	}
 	all := make([]*changes, len(layers))
 	size := new(atomic.Int64)
 	group, ctx := errgroup.WithContext(ctx)

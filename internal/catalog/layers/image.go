@@ -27,8 +27,9 @@ const (
 type Image struct {
 	// Ref is by digest.
 	Ref ref.Ref
-	// Config is that of the platform whose files are read.
-	Config v1.ImageConfig
+	// Config and Architecture are those of the platform whose files are read.
+	Config       v1.ImageConfig
+	Architecture string
 
 	store *Store
 	near  *Nearby
@@ -68,6 +69,7 @@ func (s *Store) OpenFor(ctx context.Context, r ref.Ref, architectures []string, 
 	var config v1.Image
 	err = image.readConfig(ctx, image.read, &config)
 	image.Config = config.Config
+	image.Architecture = config.Architecture
 	return image, err
 }
 

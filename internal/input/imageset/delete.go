@@ -4,6 +4,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/catalog"
 	"github.com/pinmirror/pinmirror/internal/document"
+	"github.com/pinmirror/pinmirror/internal/release"
 	"github.com/pinmirror/pinmirror/internal/scan"
 )
 
@@ -13,6 +14,7 @@ const deletionKind = "DeleteImageSetConfiguration"
 type Deletion struct {
 	Images    []*scan.Site
 	Operators []catalog.Request
+	Releases  []release.Request
 }
 
 // ReadDeletion reads a file of DeleteImageSetConfigurations. It uses no network.
@@ -37,12 +39,13 @@ func ReadDeletion(name string) (Deletion, error) {
 			continue
 		}
 		c.fields(object, "", "kind", "apiVersion", "delete")
-		section := c.fields(object.GetFold("delete"), "delete", "operators", "additionalImages")
+		section := c.fields(object.GetFold("delete"), "delete", "platform", "operators", "additionalImages")
 		deletion.Operators = append(deletion.Operators, c.operators(section, "delete", nil)...)
+		deletion.Releases = append(deletion.Releases, c.releases(section, "delete", nil)...)
 		c.additionalImages(new(scan.Scanner), section, "delete")
 	}
 	deletion.Images = c.Sites
-	if len(c.Problems)+len(deletion.Images)+len(deletion.Operators) == 0 {
+	if len(c.Problems)+len(deletion.Images)+len(deletion.Operators)+len(deletion.Releases) == 0 {
 		return deletion, scan.Problem{File: name, Cause: "it names nothing to delete"}
 	}
 	return deletion, c.Problems.Err()

@@ -25,7 +25,6 @@ type replacement struct {
 
 // replacements has its keys in lower case.
 var replacements = map[string]replacement{
-	"platform": {fix: "mirror OpenShift releases with oc-mirror or 'oc adm release mirror', and remove it"},
 	"targetcatalog": {"remove it", []advice.Advice{
 		advice.Layout.To("choose where images go", ""), advice.CatalogName.To("name the CatalogSource", ""),
 	}},
@@ -55,7 +54,7 @@ func (c *config) fields(n *document.Node, path string, known ...string) *documen
 			c.fail(value, name+" is given twice", "join the two")
 		case strings.HasPrefix(path, "delete") && (unsupported || strings.EqualFold(key, "helm")):
 			c.fail(value, name+" is not implemented",
-				"remove it: only operators and additionalImages can be deleted, by their sources")
+				"remove it: only platform, operators and additionalImages can be deleted, by their sources")
 		case unsupported:
 			c.fail(value, name+" is not implemented", instead.fix, instead.options...)
 		case !slices.ContainsFunc(known, func(name string) bool { return strings.EqualFold(name, key) }):

@@ -16,6 +16,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
+	"github.com/pinmirror/pinmirror/internal/release"
 	"github.com/pinmirror/pinmirror/internal/scan"
 )
 
@@ -33,6 +34,7 @@ type Reader struct {
 
 	mu          sync.Mutex
 	requests    []catalog.Request
+	releases    []release.Request
 	archiveSize int64
 	refusals    scan.Problems
 }
@@ -75,10 +77,12 @@ func (r *Reader) ReadObject(ctx context.Context, scanner *scan.Scanner, object *
 		return r.refuse(c.Problems)
 	}
 	c.fields(object, "", "kind", "apiVersion", "archiveSize", "mirror")
-	mirror := c.fields(object.GetFold("mirror"), "mirror", "operators", "additionalImages", "blockedImages", "helm")
+	mirror := c.fields(object.GetFold("mirror"), "mirror",
+		"platform", "operators", "additionalImages", "blockedImages", "helm")
 	size := c.archiveSize(object.GetFold("archiveSize"))
 	blocked := c.blocked(mirror)
 	requests := c.operators(mirror, "mirror", blocked)
+	releases := c.releases(mirror, "mirror", blocked)
 	c.additionalImages(scanner, mirror, "mirror")
 	charts := c.charts(mirror)
 	if len(c.Problems) > 0 {
@@ -91,6 +95,7 @@ func (r *Reader) ReadObject(ctx context.Context, scanner *scan.Scanner, object *
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.requests = append(r.requests, requests...)
+	r.releases = append(r.releases, releases...)
 	if r.archiveSize == 0 || size > 0 && size < r.archiveSize {
 		r.archiveSize = size
 	}

@@ -67,7 +67,7 @@ mirror:
 func TestARefusedConfigurationAsksForNothing(t *testing.T) {
 	const valid = `operators: [{catalog: c}], `
 	for text, want := range map[string]string{
-		preamble + "mirror: {" + valid + "Platform: {}}":                        "mirror.Platform is not implemented",
+		preamble + "mirror: {" + valid + "Platform: {channels: [{type: okd}]}}": "needs a name",
 		preamble + "mirror: {" + valid + "OPERATORS: []}":                       "is given twice",
 		preamble + "mirror: {" + valid + "images: []}":                          "is not a field",
 		preamble + "mirror: {" + valid + "additionalImages: [{name: 'a b'}]}":   "is not a valid image reference",
