@@ -2,16 +2,14 @@ package main
 
 import (
 	"cmp"
-	"io"
-	"net/http"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/opencontainers/go-digest"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/pinmirror/pinmirror/internal/concurrent/memo"
 	"github.com/pinmirror/pinmirror/internal/testing/registrytest"
 	"github.com/pinmirror/pinmirror/internal/testing/releasetest"
 	"github.com/pinmirror/pinmirror/resolve"

@@ -112,7 +112,9 @@ func (s *source) readLock(data []byte) (found scan.Batch) {
 	}
 	for i, image := range lock.Images {
 		details := lock.DetailsOf(image.Ref)
-		if !details.Kind.IsFetched() {
+		if details.Kind == resolve.KindGraph { // like an artifact, it is copied and needs no rule
+			details.Kind = resolve.KindArtifact
+		} else if !details.Kind.IsFetched() {
 			details.Kind = ""
 		}
 		found.Sites = append(found.Sites, &scan.Site{

@@ -133,6 +133,9 @@ func objectKind(n *document.Node) (kind, group string, ok bool) {
 	if kind == "" {
 		return "", "", false
 	}
+	if kind == "ImageSetConfiguration" && n.GetFold("mirror") != nil { // oc-mirror needs no apiVersion
+		return kind, groupOf(apiVersion), true
+	}
 	refers := n.Get("name").IsString() || n.Get("package").IsString()
 	return kind, groupOf(apiVersion), apiVersion != "" && !refers || n.Get("metadata") != nil
 }
