@@ -39,6 +39,7 @@ type Env struct {
 	Cluster render.Options
 	Inputs  Index
 
+	twins    helm.Twins
 	rendered memo.Map[renderedObject, *document.Node]
 	sources  sources
 }

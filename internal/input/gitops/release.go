@@ -13,7 +13,6 @@ import (
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
 	"github.com/pinmirror/pinmirror/internal/input/fetched"
-	"github.com/pinmirror/pinmirror/internal/input/helm"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
 	"github.com/pinmirror/pinmirror/internal/input/oci"
@@ -80,7 +79,7 @@ func (e *Env) scanImages(ctx context.Context, scanner *scan.Scanner, r Release, 
 	options.File = r.At.File().Name
 	options.Line = cmp.Or(options.Line, r.At.Line())
 	options.Origin = r.At.File().Origin
-	scanChart := helm.Scan
+	scanChart := e.twins.Scan
 	if options.Origin.IsRendered() {
 		scanChart = e.scanNested
 	}
@@ -109,7 +108,7 @@ func (e *Env) scanNested(ctx context.Context, scanner *scan.Scanner, c *chart.Ch
 			options.Layers[i].Name = "the rendered object"
 		}
 	}
-	found := helm.Scan(ctx, scanner, c, options)
+	found := e.twins.Scan(ctx, scanner, c, options)
 	if !writable {
 		for _, site := range found.Sites {
 			site.PinWith(nil)

@@ -1,11 +1,11 @@
 package helm
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
 	"github.com/opencontainers/go-digest"
+	"helm.sh/helm/v4/pkg/chart/common"
 
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
 	"github.com/pinmirror/pinmirror/internal/scan"
@@ -50,13 +50,20 @@ func (s pinCandidate) splice(d digest.Digest) splice {
 	return splice{s.from, s.to, s.prefix + d.String()}
 }
 
-// sharesPlace reports whether two candidates are in the same value or the same file.
-func (s pinCandidate) sharesPlace(other pinCandidate) bool {
-	if s.file != nil || other.file != nil {
-		return s.file != nil && other.file != nil && s.file.File == other.file.File
-	}
-	return s.value.Name == other.value.Name
+// placeKey is one value, or one file. Aliases of a subchart share its files.
+type placeKey struct {
+	value string
+	file  *common.File
 }
+
+func (s pinCandidate) place() placeKey {
+	if s.file != nil {
+		return placeKey{file: s.file.File}
+	}
+	return placeKey{value: s.value.Name}
+}
+
+func (s pinCandidate) sharesPlace(other pinCandidate) bool { return s.place() == other.place() }
 
 func (s pinCandidate) overlaps(other pinCandidate) bool {
 	return s.from <= other.to && other.from <= s.to && s.sharesPlace(other)
@@ -92,10 +99,10 @@ var guesses = []func(*Release, *renderedImage) []pinCandidate{
 	func(r *Release, img *renderedImage) []pinCandidate { return r.digestKeys(img, false, false) },
 	func(r *Release, img *renderedImage) []pinCandidate { return r.digestKeys(img, false, true) },
 	func(r *Release, img *renderedImage) []pinCandidate {
-		return r.tagKeys(img, func(l *render.Leaf) bool { return l.Text == "" })
+		return r.tagKeys(img, r.Leaves, func(l *render.Leaf) bool { return l.Text == "" })
 	},
 	func(r *Release, img *renderedImage) []pinCandidate {
-		return r.tagKeys(img, func(l *render.Leaf) bool { return l.Text != "" })
+		return r.tagKeys(img, r.Leaves, func(l *render.Leaf) bool { return l.Text != "" })
 	},
 	(*Release).overrides,
 	(*Release).literals,
@@ -157,8 +164,7 @@ func (r *Release) unset(img *renderedImage, keys ...string) (absent []*render.Le
 	table, isTable := parent.(map[string]any)
 	for _, key := range keys {
 		_, present := table[key]
-		readsKey := func(f *render.SourceFile) bool { return bytes.Contains(f.Data, []byte("."+key)) }
-		if isTable && !present && slices.ContainsFunc(r.Files, readsKey) {
+		if isTable && !present && r.readsKey(key) {
 			absent = append(absent, render.NewLeaf(img.nameValue.Path.Parent().Child(key), ""))
 		}
 	}
@@ -179,16 +185,18 @@ func (r *Release) nearText(img *renderedImage) (candidates []pinCandidate) {
 	if candidates != nil {
 		return candidates
 	}
-	return r.tagKeys(img, func(l *render.Leaf) bool { return l.Beside(img.nameValue) })
+	return r.tagKeys(img, r.beside(img.nameValue), func(*render.Leaf) bool { return true })
 }
 
 // tagKeys are the values that hold an image's tag, or that may when they are no longer blank.
-func (r *Release) tagKeys(img *renderedImage, chosen func(*render.Leaf) bool) (candidates []pinCandidate) {
+func (r *Release) tagKeys(
+	img *renderedImage, among []*render.Leaf, chosen func(*render.Leaf) bool,
+) (candidates []pinCandidate) {
 	tag := img.rendered.Ref.Tag
 	if tag == "" {
 		return nil
 	}
-	for _, l := range slices.Concat(r.Leaves, r.unset(img, "tag")) {
+	for _, l := range slices.Concat(among, r.unset(img, "tag")) {
 		switch {
 		case l.Text != "" && l.Text != tag && "v"+l.Text != tag, !chosen(l):
 		case l.Text != "":
@@ -208,10 +216,9 @@ func (r *Release) overrides(img *renderedImage) (candidates []pinCandidate) {
 	if img.nameValue == nil {
 		return nil
 	}
-	for _, l := range r.Leaves {
+	for _, l := range r.beside(img.nameValue) {
 		isOverride := render.EndsWith(l.Path.Key(), "override", "image", "ref", "reference")
-		if isOverride && l.Text == "" && l.Beside(img.nameValue) ||
-			l == img.nameValue && l.Text == nameOf(img.rendered) {
+		if isOverride && l.Text == "" || l == img.nameValue && l.Text == nameOf(img.rendered) {
 			candidates = append(candidates, wholeValue(l, img.rendered.Text+img.digestPrefix(), newValue))
 		}
 	}

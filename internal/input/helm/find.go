@@ -80,13 +80,14 @@ func (r *Release) find() (found scan.Batch) {
 	found.Sites = r.traceRenames()
 	r.traceNames()
 	r.traceDigests()
-	for i, img := range r.images {
+	listed := map[listing]*scan.Site{}
+	for _, img := range r.images {
 		img.listed = r.list(img)
-		if same := slices.IndexFunc(r.images[:i], img.isListedAs); same >= 0 {
-			first := r.images[same].listed
+		if first := listed[img.listing()]; first != nil {
 			first.MergeUse(img.listed)
 			img.listed = first
 		} else {
+			listed[img.listing()] = img.listed
 			found.Sites = append(found.Sites, img.listed)
 			found.Problems = append(found.Problems, r.misreadTags(img)...)
 		}
@@ -102,10 +103,13 @@ func (r *Release) unrendered() (sites []*scan.Site) {
 	if r.isNamedByObject() || defaults.Root == nil || defaults.Root() == nil {
 		return nil
 	}
+	places := map[scan.Place]bool{}
+	for _, img := range r.images {
+		places[img.listed.Place()] = true
+	}
 	for _, s := range r.scanner.Values(defaults.Root()).Sites {
-		rendered := slices.ContainsFunc(r.images, func(img *renderedImage) bool {
-			return strings.HasPrefix(nameOf(img.rendered), nameOf(s)) ||
-				img.listed.File == s.File && img.listed.Line == s.Line
+		rendered := places[s.Place()] || slices.ContainsFunc(r.images, func(img *renderedImage) bool {
+			return strings.HasPrefix(nameOf(img.rendered), nameOf(s))
 		})
 		if !rendered && !s.IsSkipped() {
 			sites = append(sites, &scan.Site{
@@ -123,10 +127,18 @@ func (r *Release) isSkippedOpenShiftImage(img *renderedImage) bool {
 	return img.listed.Skip != img.rendered.Skip && !r.inPlainRender[img.listed]
 }
 
-func (img *renderedImage) isListedAs(other *renderedImage) bool {
-	a, b := img.listed, other.listed
-	return img.nameValue == other.nameValue && a.File == b.File && a.Line == b.Line && a.Text == b.Text &&
-		a.Tracked() == b.Tracked() && a.Skip == b.Skip
+// listing is equal for the images that users see as one site.
+type listing struct {
+	nameValue *render.Leaf
+	place     scan.Place
+	text      string
+	tracked   ref.Ref
+	skip      scan.Skip
+}
+
+func (img *renderedImage) listing() listing {
+	site := img.listed
+	return listing{img.nameValue, site.Place(), site.Text, site.Tracked(), site.Skip}
 }
 
 // scan scans what a template renders, once for each text.
@@ -213,8 +225,12 @@ func (r *Release) node(p render.Path) *document.Node {
 // misreadTags warns of a tag such as 1.10, which Helm reads as a number.
 func (r *Release) misreadTags(img *renderedImage) (warnings scan.Problems) {
 	tag := img.target().Tag
-	for _, l := range r.Leaves {
-		if l.Text != tag || !isTagKey(l.Path) || !l.Beside(cmp.Or(img.nameValue, l)) {
+	leaves := r.Leaves
+	if img.nameValue != nil {
+		leaves = r.beside(img.nameValue)
+	}
+	for _, l := range leaves {
+		if l.Text != tag || !isTagKey(l.Path) {
 			continue
 		}
 		if n := r.node(l.Path); n != nil && !n.IsString() && n.Text() != l.Text {

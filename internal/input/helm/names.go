@@ -2,6 +2,7 @@ package helm
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
@@ -48,14 +49,13 @@ func (r *Release) counterpart(img *renderedImage, other render.Manifests) *scan.
 
 // traceNames learns which value names each image, from one render in which every value that might is marked.
 func (r *Release) traceNames() {
-	mark := func(i int) string { return fmt.Sprintf("x%dxmark", i) }
 	var possible []*render.Leaf
 	var marked []render.Setting
 	names := r.imageNames()
 	for _, l := range r.Leaves {
 		var splices []splice
 		for _, end := range names.ends(l.Text) {
-			splices = append(splices, splice{end, end, mark(len(possible))})
+			splices = append(splices, splice{end, end, nameMark(len(possible))})
 		}
 		if splices != nil {
 			possible = append(possible, l)
@@ -65,22 +65,47 @@ func (r *Release) traceNames() {
 	if possible == nil {
 		return
 	}
+	like := r.likeness(func(*renderedImage) any { return nil })
+	like.text += fmt.Sprint(marked)
+	found, _ := r.twins.nameValues.Do(like, func() ([]*render.Leaf, error) { return r.findMarks(possible, marked), nil })
+	for i, l := range found {
+		if l != nil {
+			r.images[i].nameValue = r.leafLike(l)
+		}
+	}
+}
+
+func nameMark(i int) string { return fmt.Sprintf("x%dxmark", i) }
+
+var nameMarks = render.LazyRegexp(`x(\d+)xmark`)
+
+// findMarks returns, for each image, the value whose mark stands last in it.
+func (r *Release) findMarks(possible []*render.Leaf, marked []render.Setting) []*render.Leaf {
 	probed := r.Probe(render.Variant{Values: marked})
-	for _, img := range r.images {
+	found := make([]*render.Leaf, len(r.images))
+	for i, img := range r.images {
 		counterpart := r.counterpart(img, probed)
-		last := -1
-		for i, l := range possible {
-			if counterpart == nil {
-				hasName := len(occurrences(l.Text, nameOf(img.rendered), "/")) > 0
-				if hasName && (img.nameValue == nil || isImageKey(l.Path)) {
-					img.nameValue = l
-				}
-			} else if at := strings.LastIndex(counterpart.Text, mark(i)); at > last {
-				img.nameValue = l
-				last = at
+		if counterpart == nil {
+			found[i] = likeliestName(img, possible)
+			continue
+		}
+		for _, match := range nameMarks().FindAllStringSubmatch(counterpart.Text, -1) {
+			if index, err := strconv.Atoi(match[1]); err == nil && index < len(possible) {
+				found[i] = possible[index]
 			}
 		}
 	}
+	return found
+}
+
+// likeliestName is for an image that the marks have taken out of the render.
+func likeliestName(img *renderedImage, possible []*render.Leaf) (best *render.Leaf) {
+	for _, l := range possible {
+		if len(occurrences(l.Text, nameOf(img.rendered), "/")) > 0 && (best == nil || isImageKey(l.Path)) {
+			best = l
+		}
+	}
+	return best
 }
 
 // imageNames holds the names in a render: whole, and their last parts.

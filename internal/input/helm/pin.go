@@ -15,6 +15,20 @@ import (
 // Pin finds a value or a template that can carry each digest. The release's proof then renders the edited files.
 func (r *Release) Pin(ctx context.Context, pins []scan.Pin) ([]document.Edit, scan.Problems) {
 	r.SetContext(ctx)
+	r.proved = nil
+	result := r.searchOnce(pins)
+	if result.by != r {
+		if edits, ok := r.follow(ctx, result, pins); ok {
+			return edits, r.consentWarnings(result.choices)
+		}
+		result = r.choose(pins)
+	}
+	edits := r.editsOf(result.choices, without(pins, result.problems))
+	return edits, slices.Concat(result.problems, r.consentWarnings(result.choices))
+}
+
+// choose searches for the places of pins. Its problems are the failures of those that have none.
+func (r *Release) choose(pins []scan.Pin) searchResult {
 	s := r.search(pins)
 	var problems scan.Problems
 	for _, img := range s.unpinnedImages() {
@@ -23,17 +37,21 @@ func (r *Release) Pin(ctx context.Context, pins []scan.Pin) ([]document.Edit, sc
 	pinned := without(pins, problems)
 	choices, unnamed := s.rename(s.chosen(pinned), pinned)
 	if r.Aborted != nil {
-		return nil, r.abortedPins(pins)
+		return searchResult{by: r, problems: r.abortedPins(pins)}
 	}
-	if failures := unnamed.Failures(); len(failures) > 0 { // so that no part of their pins is written
-		edits, more := r.Pin(ctx, without(pinned, failures))
-		return edits, slices.Concat(problems, failures, more)
+	if unnamed != nil { // so that no part of their pins is written
+		rest := r.choose(without(pinned, unnamed))
+		return searchResult{r, rest.choices, slices.Concat(problems, unnamed, rest.problems)}
 	}
+	return searchResult{r, choices, problems}
+}
+
+func (r *Release) editsOf(choices []choice, pins []scan.Pin) []document.Edit {
 	edits := r.edits(choices)
-	for _, pin := range pinned {
+	for _, pin := range pins {
 		edits = append(edits, pin.FieldEdits()...) // in a post-renderer
 	}
-	return edits, append(problems, unnamed...)
+	return edits
 }
 
 // explainNoFile returns the failure of a value that would do, if err says that there is no file to put it in.
@@ -69,9 +87,11 @@ func without(pins []scan.Pin, failed scan.Problems) []scan.Pin {
 
 // chosen returns the accepted candidates that feed one of pins, with their real digests.
 func (s *search) chosen(pins []scan.Pin) (choices []choice) {
+	bySite := pinsBySite(pins)
+	fed := s.byMark(s.pinned)
 	for _, each := range s.accepted {
-		for _, img := range s.fedBy(each, s.pinned) {
-			if pin := img.pinAmong(pins); pin != nil {
+		for _, img := range fed[each.mark()] {
+			if pin, wanted := bySite[img.listed]; wanted {
 				choices = append(choices, choice{each, img, pin.Digest})
 				break
 			}
@@ -106,10 +126,10 @@ func (s *search) explainUnpinned(img *renderedImage) scan.Problem {
 	return img.listed.Problem(cause, "").With(advice.PipeToPin.To("pin it in a Helm post-renderer", ""))
 }
 
-// pinAmong returns the pin of the image's site, or nil.
-func (img *renderedImage) pinAmong(pins []scan.Pin) *scan.Pin {
-	if i := slices.IndexFunc(pins, func(pin scan.Pin) bool { return pin.Site == img.listed }); i >= 0 {
-		return &pins[i]
+func pinsBySite(pins []scan.Pin) map[*scan.Site]scan.Pin {
+	bySite := map[*scan.Site]scan.Pin{}
+	for _, pin := range pins {
+		bySite[pin.Site] = pin
 	}
-	return nil
+	return bySite
 }

@@ -9,13 +9,14 @@ import (
 
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/scan"
+	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
 // prove renders the release with the changes applied, and checks that only pins differ.
 // The changes may include those of other releases of the chart.
 func (r *Release) prove(ctx context.Context, changes []document.Change, pins []scan.Pin) scan.Problems {
 	changes = slices.DeleteFunc(slices.Clone(changes), func(c document.Change) bool { return !r.Reads(c) })
-	if len(changes) == 0 {
+	if len(changes) == 0 || r.hasProved(changes) {
 		return nil
 	}
 	err := r.verify(ctx, changes, pins)
@@ -58,12 +59,16 @@ func (r *Release) verify(ctx context.Context, changes []document.Change, pins []
 	if len(v.faults) > 0 {
 		return errors.New("one of the pins does more than pin: " + v.faults[0].cause)
 	}
+	bySite := pinsBySite(pins)
+	written := map[ref.Ref]bool{}
+	for _, pin := range pins {
+		written[pin.Ref()] = true
+	}
 	for _, img := range r.images {
 		got := cmp.Or(v.pinned[img], img.rendered.Ref.Digest)
-		pin := img.pinAmong(pins)
-		missed := pin != nil && pin.Digest != got
-		isOwn := func(pin scan.Pin) bool { return pin.Ref() == img.pulled().WithDigest(got) }
-		foreign := v.pinned[img] != "" && !slices.ContainsFunc(pins, isOwn)
+		pin, wanted := bySite[img.listed]
+		missed := wanted && pin.Digest != got
+		foreign := v.pinned[img] != "" && !written[img.pulled().WithDigest(got)]
 		if missed || foreign {
 			return fmt.Errorf("with the pins written, %s gets the wrong digest", img.target())
 		}

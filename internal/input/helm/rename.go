@@ -15,9 +15,10 @@ type newNames map[*renderedImage]string
 
 func (r *Release) newNames(pins []scan.Pin) newNames {
 	names := newNames{}
+	bySite := pinsBySite(pins)
 	for _, img := range r.images {
-		switch pin := img.pinAmong(pins); {
-		case pin == nil:
+		switch pin, wanted := bySite[img.listed]; {
+		case !wanted:
 		case pin.Relocates() && img.renamed == nil: // otherwise the post-renderer takes the name
 			names[img] = pin.Repo.String()
 		case img.rendered.MisspeltHost() != "":
@@ -57,13 +58,11 @@ func (s *search) rename(digests []choice, pins []scan.Pin) (choices []choice, pr
 	for batch := r.nextBatch(); batch != nil && r.Aborted == nil; batch = r.nextBatch() {
 		r.try(batch)
 	}
+	bySite := pinsBySite(pins)
 	for _, img := range s.images {
 		if names[img] != "" && !r.done[img] {
-			problems = append(problems, r.explain(img, *img.pinAmong(pins)))
+			problems = append(problems, r.explain(img, bySite[img.listed]))
 		}
-	}
-	if slices.ContainsFunc(r.choices, isConsent) {
-		problems = append(problems, r.consentWarning())
 	}
 	return r.choices, problems
 }
@@ -166,7 +165,10 @@ func (r *renameSearch) consent() renaming {
 	return way
 }
 
-func (r *renameSearch) consentWarning() scan.Problem {
+func (r *Release) consentWarnings(choices []choice) scan.Problems {
+	if !slices.ContainsFunc(choices, isConsent) {
+		return nil
+	}
 	cause := consentPath.String() + " is set, since the chart refuses an image of another name without it"
-	return scan.Problem{File: r.File, Line: r.Line, Cause: cause, Warning: true}
+	return scan.Problems{{File: r.File, Line: r.Line, Cause: cause, Warning: true}}
 }

@@ -56,7 +56,7 @@ func (r *Release) diffRender(after render.Manifests, names newNames) renderDiff 
 		}
 	}
 	mask := masking(spellings)
-	maskParts := masking(append(spellings, names.parts()...))
+	maskParts := masking(append(spellings, names.parts()...)) // a replacer is built on first use
 	for _, d := range differences(r.Baseline, after) {
 		onlyPins := mask.Replace(d.old) == mask.Replace(d.new) ||
 			d.mayHoldName() && maskParts.Replace(d.old) == maskParts.Replace(d.new)

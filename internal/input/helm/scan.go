@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
+	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
 	"github.com/pinmirror/pinmirror/internal/scan"
@@ -28,15 +29,25 @@ type Release struct {
 	inPlainRender map[*scan.Site]bool
 	// blankDigests are the digest keys that have no value yet.
 	blankDigests    []*render.Leaf
-	ignoresNotesKey *bool // once it is known
+	ignoresNotesKey *bool       // once it is known
+	values          *valueIndex // once it is needed
+
+	twins *Twins
+	// proved are the changes that have passed the proof already.
+	proved []document.Change
 }
 
 // Scan renders a chart and returns its images, each at the value or the line of a template that names it.
 // Objects that the scanner leaves to other readers are in the result's Claimed, and lie in no real file.
 func Scan(ctx context.Context, scanner *scan.Scanner, c *chart.Chart, options render.Options) scan.Batch {
+	return new(Twins).Scan(ctx, scanner, c, options)
+}
+
+// Scan is the function of that name, for one of several releases.
+func (t *Twins) Scan(ctx context.Context, scanner *scan.Scanner, c *chart.Chart, options render.Options) scan.Batch {
 	rendered, err := render.New(ctx, c, options)
 	r := &Release{
-		Release: rendered, scanner: scanner,
+		Release: rendered, scanner: scanner, twins: t,
 		scanned: map[renderedText]scan.Batch{}, inPlainRender: map[*scan.Site]bool{},
 	}
 	if err != nil {

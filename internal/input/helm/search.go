@@ -54,7 +54,9 @@ func (s pinCandidate) id() candidateID { return candidateID{s.String(), s.from, 
 func (s pinCandidate) mark() digest.Digest { return digest.FromString(fmt.Sprint(s.id())) }
 
 // markStart is the start of the made-up digest. It still shows in a label that is cut short.
-func (s pinCandidate) markStart() string { return s.mark().Encoded()[:12] }
+func (s pinCandidate) markStart() string { return s.mark().Encoded()[:markStartLength] }
+
+const markStartLength = 12
 
 // search tries each guess until the pins that move have candidates, or no guess is left.
 func (r *Release) search(pins []scan.Pin) *search {
@@ -80,9 +82,11 @@ func (r *Release) search(pins []scan.Pin) *search {
 
 // unpinnedImages returns the images that are to be pinned and have no candidate yet.
 func (s *search) unpinnedImages() []*renderedImage {
-	return slices.DeleteFunc(slices.Clone(s.images), func(img *renderedImage) bool {
-		return s.wanted[img.listed] == "" || s.pinned[img] != ""
-	})
+	return slices.DeleteFunc(slices.Clone(s.images), func(img *renderedImage) bool { return !s.isUnpinned(img) })
+}
+
+func (s *search) isUnpinned(img *renderedImage) bool {
+	return s.wanted[img.listed] != "" && s.pinned[img] == ""
 }
 
 // round tries one batch of a guess's candidates, and reports whether there was any.
@@ -128,17 +132,22 @@ func (s *search) mayFeed(candidate pinCandidate, img *renderedImage) bool {
 
 // learnReach notes the images in which the made-up digest of each value of a batch shows.
 func (s *search) learnReach(batch []pinCandidate, v renderDiff) {
+	reaches := map[string]map[*scan.Site]bool{} // by the start of a mark
+	for _, candidate := range batch {
+		reaches[candidate.markStart()] = map[*scan.Site]bool{}
+	}
+	for img, text := range v.texts {
+		for at := range len(text) - markStartLength + 1 {
+			if reach := reaches[text[at:at+markStartLength]]; reach != nil {
+				reach[img.listed] = true
+			}
+		}
+	}
 	for _, candidate := range batch {
 		if candidate.value == nil || !candidate.isAtEnd() {
 			continue
 		}
-		mark := candidate.markStart()
-		reach := map[*scan.Site]bool{}
-		for img, text := range v.texts {
-			if strings.Contains(text, mark) {
-				reach[img.listed] = true
-			}
-		}
+		reach := reaches[candidate.markStart()]
 		unread := len(v.faults) == 0 && candidate.value.Text == ""
 		if s.reach[candidate.value] == nil && (len(reach) > 0 || unread) {
 			s.reach[candidate.value] = reach
@@ -164,10 +173,11 @@ func (s *search) try(batch []pinCandidate) {
 	v := s.trial(slices.Concat(s.accepted, batch))
 	s.learnReach(batch, v)
 	blamed := s.blame(batch, v.faults)
+	fed := s.byMark(v.pinned)
 	remaining := slices.DeleteFunc(slices.Clone(batch), func(candidate pinCandidate) bool {
 		err := blamed[candidate]
 		if len(v.faults) == 0 {
-			err = s.checkUsable(candidate, v.pinned)
+			err = s.checkUsable(candidate, fed[candidate.mark()])
 		}
 		s.tried[candidate.id()] = err
 		return err != nil
@@ -179,13 +189,12 @@ func (s *search) try(batch []pinCandidate) {
 		s.try(batch[:len(batch)/2])
 		s.try(batch[len(batch)/2:])
 	default:
-		s.accept(batch, v.pinned)
+		s.accept(batch, fed)
 	}
 }
 
 // checkUsable says why a candidate that renders well cannot be used: it feeds two images, or cannot be written.
-func (s *search) checkUsable(candidate pinCandidate, pinned map[*renderedImage]digest.Digest) error {
-	fed := s.fedBy(candidate, pinned)
+func (s *search) checkUsable(candidate pinCandidate, fed []*renderedImage) error {
 	if len(fed) == 0 {
 		return nil
 	}
@@ -197,23 +206,23 @@ func (s *search) checkUsable(candidate pinCandidate, pinned map[*renderedImage]d
 	return s.canWrite(candidate, fed[0])
 }
 
-func (s *search) fedBy(candidate pinCandidate, pinned map[*renderedImage]digest.Digest) []*renderedImage {
-	mark := candidate.mark()
-	return slices.DeleteFunc(slices.Clone(s.images), func(img *renderedImage) bool { return pinned[img] != mark })
+// byMark returns, in order, the images that have each made-up digest.
+func (s *search) byMark(pinned map[*renderedImage]digest.Digest) map[digest.Digest][]*renderedImage {
+	fed := map[digest.Digest][]*renderedImage{}
+	for _, img := range s.images {
+		fed[pinned[img]] = append(fed[pinned[img]], img)
+	}
+	return fed
 }
 
-func (s *search) accept(batch []pinCandidate, pinned map[*renderedImage]digest.Digest) {
-	open := s.unpinnedImages()
-	kept := map[digest.Digest]bool{}
+func (s *search) accept(batch []pinCandidate, fed map[digest.Digest][]*renderedImage) {
 	for _, candidate := range batch {
-		fed := s.fedBy(candidate, pinned)
-		if slices.ContainsFunc(fed, func(img *renderedImage) bool { return slices.Contains(open, img) }) {
-			s.accepted = append(s.accepted, candidate)
-			kept[candidate.mark()] = true
+		mark := candidate.mark()
+		if !slices.ContainsFunc(fed[mark], s.isUnpinned) {
+			continue
 		}
-	}
-	for img, mark := range pinned {
-		if kept[mark] {
+		s.accepted = append(s.accepted, candidate)
+		for _, img := range fed[mark] {
 			s.pinned[img] = mark
 		}
 	}

@@ -132,8 +132,8 @@ func (r *Release) overridesOf(img *renderedImage, at int) (reverted []render.Set
 	if at == len(r.AllLayers)-1 {
 		return nil
 	}
-	for _, l := range r.Leaves {
-		if l == img.digestValue || !img.mayBeMadeOf(l) || r.Owner(l.Path) <= at {
+	for _, l := range r.index().given {
+		if l == img.digestValue || r.Owner(l.Path) <= at || !img.mayBeMadeOf(l) {
 			continue
 		}
 		if was := r.valueBelow(l.Path, at+1); was != l.Text {

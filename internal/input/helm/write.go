@@ -24,13 +24,15 @@ type choice struct {
 
 // byPlace groups the choices that are in one value or one file.
 func byPlace(choices []choice) (groups [][]choice) {
+	index := map[placeKey]int{}
 	for _, c := range choices {
-		i := slices.IndexFunc(groups, func(group []choice) bool { return c.sharesPlace(group[0].pinCandidate) })
-		if i >= 0 {
-			groups[i] = append(groups[i], c)
-		} else {
-			groups = append(groups, []choice{c})
+		i, seen := index[c.place()]
+		if !seen {
+			i = len(groups)
+			index[c.place()] = i
+			groups = append(groups, nil)
 		}
+		groups[i] = append(groups[i], c)
 	}
 	return groups
 }

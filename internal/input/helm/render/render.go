@@ -167,16 +167,20 @@ func allCharts(c *helm.Chart) []*helm.Chart {
 
 // override returns values with settings applied. A setting inside a list brings the rest of that list along.
 func (r *Release) override(values map[string]any, settings []Setting) map[string]any {
-	var tree any = values
-	for _, s := range settings {
-		if _, found := s.Path.UpToList().Lookup(tree); !found {
-			list, _ := s.Path.UpToList().Lookup(r.Values)
-			tree = s.Path.UpToList().With(tree, list)
-		}
-		tree = s.Path.With(tree, s.Value)
+	top := map[string]any{}
+	maps.Copy(top, values)
+	set := func(p Path, value any) { // the top is copied only once, since it may have very many keys
+		key, _ := p[0].(string)
+		top[key] = p[1:].With(top[key], value)
 	}
-	values, _ = tree.(map[string]any)
-	return values
+	for _, s := range settings {
+		if _, found := s.Path.UpToList().Lookup(top); !found {
+			list, _ := s.Path.UpToList().Lookup(r.Values)
+			set(s.Path.UpToList(), list)
+		}
+		set(s.Path, s.Value)
+	}
+	return top
 }
 
 // asStream returns a template's output as well-formed YAML documents. Helm splits it at
