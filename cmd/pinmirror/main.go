@@ -103,6 +103,7 @@ copies the images to an internal registry, and writes the objects that send a cl
 	addGroup(root, "Work within other tools:", newPinningCommand(), newPostRenderCommand(), newKRMCommand())
 	root.AddCommand(newVersionCommand())
 	root.SetFlagErrorFunc(explainFlag)
+	groupFlags(root)
 	addCompletion(root)
 	return root
 }

@@ -53,6 +53,7 @@ func (f *networkFlags) runner(r *reporter) (*workflow.Runner, error) {
 			return nil, fmt.Errorf("--registries-conf: %w", err)
 		}
 	}
+	options.Received = &r.received
 	return &workflow.Runner{Network: options, Cache: userCache, Report: r.report}, nil
 }
 

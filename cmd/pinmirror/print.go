@@ -37,7 +37,9 @@ const (
 // colored prepares a word for stderr. An old Windows console, which would show the codes, sets no TERM.
 func colored(cmd *cobra.Command, word string, c color) string {
 	stderr, isFile := cmd.ErrOrStderr().(*os.File)
-	if os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "" || !isFile || !isTerminal(stderr) {
+	_, hasStatus := cmd.ErrOrStderr().(*statusLine)
+	onTerminal := hasStatus || isFile && isTerminal(stderr)
+	if os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "" || !onTerminal {
 		return word
 	}
 	return string(c) + word + string(plain)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync/atomic"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/spf13/cobra"
@@ -24,6 +25,7 @@ type reporter struct {
 	// err is the first failure to write there.
 	err error
 
+	received                       atomic.Int64
 	stopProgress, restoreCollector func()
 }
 
@@ -33,8 +35,11 @@ func (r *reporter) report(event workflow.Event) {
 	switch event := event.(type) {
 	case workflow.Warned:
 		printProblems(r.cmd, event.Warnings)
-	case workflow.ReadingInputs:
-		r.restoreCollector = collectLess()
+	case workflow.StepStarted:
+		if event.Step == workflow.ReadInputsStep {
+			r.restoreCollector = collectLess()
+		}
+		r.stopProgress = showStep(r.cmd, event.Step, &r.received)
 	case workflow.ReadInputs:
 		r.restoreCollector()
 		if len(event.SkippedFolders) > 0 {
@@ -54,7 +59,7 @@ func (r *reporter) report(event workflow.Event) {
 		r.pinned(event.PinResult)
 	case workflow.TransferStarted:
 		r.stopProgress = showProgress(r.cmd, event.Progress)
-	case workflow.TransferEnded:
+	case workflow.StepEnded, workflow.TransferEnded:
 		r.stopProgress()
 	case workflow.Copied:
 		r.copied(event.Report, event.Took)

@@ -187,6 +187,7 @@ func (r *Runner) Packages(ctx context.Context, name string) (*catalog.Source, er
 	}
 	store := layers.NewStore(client)
 	defer store.Close()
+	defer r.startStep(ReadCatalogsStep)()
 	source, err := catalog.Open(ctx, store, name)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)

@@ -73,6 +73,7 @@ func (r *Runner) scan(ctx context.Context, job ListJob, lock *resolve.Lock) (*sc
 	}
 	catalogs := r.newCatalogSource(client, found, job.Operators, s.order.Order)
 	defer catalogs.job.Store.Close()
+	defer r.startStep(ReadCatalogsStep)()
 	operands := newFinder(job.Inputs, found, catalogs.job, recorded(lock))
 	defer r.reportOperands(operands)
 	addOperands(ctx, operands, found)

@@ -20,9 +20,11 @@ type Event interface{ event() }
 type (
 	// Warned holds the warnings of one step.
 	Warned struct{ Warnings scan.Problems }
-	// ReadingInputs comes before the scan.
-	ReadingInputs struct{}
-	// ReadInputs comes after it, with the folders that were not searched though they may hold manifests.
+	// StepStarted comes before a step that may take long. Steps and transfers do not overlap.
+	StepStarted struct{ Step Step }
+	// StepEnded follows each StepStarted, whatever the result.
+	StepEnded struct{}
+	// ReadInputs comes after the scan, with the folders that were not searched though they may hold manifests.
 	ReadInputs struct{ SkippedFolders []string }
 	// ReadingCatalog comes before a catalog is pulled, which may take a while.
 	ReadingCatalog struct{ Catalog string }
@@ -74,7 +76,8 @@ type (
 )
 
 func (Warned) event()          {}
-func (ReadingInputs) event()   {}
+func (StepStarted) event()     {}
+func (StepEnded) event()       {}
 func (ReadInputs) event()      {}
 func (ReadingCatalog) event()  {}
 func (ChoseBundles) event()    {}
@@ -89,6 +92,24 @@ func (NeedsRemotes) event()    {}
 func (Signed) event()          {}
 func (WroteRules) event()      {}
 func (Saved) event()           {}
+
+// Step is a part of a job that may take long, and whose size is not known before.
+type Step uint8
+
+// The steps.
+const (
+	ReadInputsStep Step = iota
+	ReadOperatorsStep
+	LookUpStep
+	ReadCatalogsStep
+	BuildStep
+)
+
+// startStep returns the function that ends it.
+func (r *Runner) startStep(step Step) (end func()) {
+	r.report(StepStarted{step})
+	return func() { r.report(StepEnded{}) }
+}
 
 // startTransfer returns the counters for a transfer, and the function that ends it.
 func (r *Runner) startTransfer() (*mirror.Progress, func()) {

@@ -126,7 +126,9 @@ func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pi
 		return nil, OptionError{advice.Attach(err, advice.RunPin.With(""))}
 	}
 
+	end := r.startStep(ReadOperatorsStep)
 	operands, err := findOperands(ctx, selection, found, catalogs.job, to)
+	end()
 	if err != nil {
 		return nil, err
 	}
@@ -138,7 +140,9 @@ func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pi
 	options.Update = selection.Update
 	options.KeepTag = selection.KeepTag || found.Config.KeepTag
 	options.Confirmed = append(found.LockedRefs(), options.Confirmed...)
+	end = r.startStep(LookUpStep)
 	plan, err := pin.Prepare(ctx, &found.Found, catalogs.job.Tags, options)
+	end()
 	if err != nil {
 		return nil, err
 	}
@@ -201,6 +205,7 @@ func (s *imageSet) close() {
 
 // addSources adds the items of all but the inputs. It is the slow step, so it comes after the destination is known to work.
 func (s *imageSet) addSources(ctx context.Context, earlier past) {
+	defer s.runner.startStep(ReadCatalogsStep)()
 	for _, source := range s.sources {
 		items, problems := source.items(ctx, earlier)
 		s.items = append(s.items, items...)
@@ -290,6 +295,7 @@ func (s *imageSet) expect(ctx context.Context) *resolve.Lock {
 }
 
 func (s *imageSet) build(ctx context.Context, arrived []resolve.Image) ([]resolve.Image, *resolve.Lock) {
+	defer s.runner.startStep(BuildStep)()
 	var built []content.Item
 	lock := &resolve.Lock{}
 	for _, source := range s.sources {

@@ -49,7 +49,9 @@ func (r *Runner) Pin(ctx context.Context, job PinJob) (*PinResult, error) {
 	if err != nil {
 		return nil, err
 	}
+	end := r.startStep(LookUpStep)
 	plan, err := pinning.Plan(ctx, pin.RecheckAll)
+	end()
 	if err != nil {
 		return nil, err
 	}
@@ -104,6 +106,7 @@ func (r *Runner) StartPin(ctx context.Context, job PinJob) (*Pinning, error) {
 	}
 	p.Found, err = r.read(ctx, job.Inputs, client)
 	if err == nil && job.Inputs.Operands == AllOperands {
+		defer r.startStep(ReadOperatorsStep)()
 		p.addOperands(ctx, client)
 		r.reportOperands(p.operands)
 	}

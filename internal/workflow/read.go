@@ -110,9 +110,10 @@ func (r *Runner) read(ctx context.Context, in Inputs, client *registry.Client) (
 	}
 	operators := &olm.Reader{Inputs: options.Index}
 	options.SharedReader = operators
-	r.report(ReadingInputs{})
+	end := r.startStep(ReadInputsStep)
 	result := input.Load(ctx, options)
 	remotes.Wait()
+	end()
 	r.report(ReadInputs{result.PassedOver})
 	if err := ctx.Err(); err != nil { // the readers may still be at work
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -62,6 +63,8 @@ type Options struct {
 	Stall time.Duration
 	// Waiting, if set, is told why a call has been failing for some seconds, each time that it is tried again.
 	Waiting func(cause error)
+	// Received, if set, counts the bytes of all answers.
+	Received *atomic.Int64
 }
 
 // Client talks to any number of registries.

@@ -67,7 +67,7 @@ func (n *network) watch(req *http.Request, l *hostLimiter, shortTimeout bool, le
 	}
 	receiving := time.AfterFunc(timeout, stall)
 	receiving.Stop()
-	resp.Body = n.throttle(ctx, &receivedBody{resp.Body, ctx, receiving, n.options.Stall, finish})
+	resp.Body = n.throttle(ctx, &receivedBody{resp.Body, ctx, receiving, n.options.Stall, finish, n.options.Received})
 	return resp, nil
 }
 
@@ -119,12 +119,16 @@ type receivedBody struct {
 	clock   *time.Timer
 	timeout time.Duration
 	finish  func()
+	count   *atomic.Int64 // may be nil
 }
 
 func (b *receivedBody) Read(p []byte) (int, error) {
 	b.clock.Reset(b.timeout)
 	n, err := b.ReadCloser.Read(p)
 	b.clock.Stop()
+	if b.count != nil {
+		b.count.Add(int64(n))
+	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = explainStall(b.ctx, err)
 	}
