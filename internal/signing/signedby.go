@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -30,6 +31,9 @@ func parseSignedBy(data []byte) (requirement, error) {
 	r := &signedBy{}
 	if err := decodeStrictly(data, r); err != nil {
 		return nil, err
+	}
+	if slices.Contains([]string{"signedByGPGKeys", "X509Certificates", "signedByX509CAs"}, r.KeyType) {
+		return rejection{}, nil // no runtime implements these, and each refuses the image
 	}
 	keys := keyFiles{path: r.KeyPath, paths: r.KeyPaths, data: r.KeyData}
 	if r.KeyType != "GPGKeys" || keys.ways() != 1 {

@@ -54,6 +54,9 @@ func (r *Registry) Holds(path string, image *Image) error {
 	return errors.Join(errs...)
 }
 
+// Manifest returns the bytes of the manifest that has a tag.
+func (r *Registry) Manifest(path, tag string) []byte { return r.find(path, "manifests", tag).Bytes }
+
 // Tags returns the tags of a repository.
 func (r *Registry) Tags(path string) map[string]digest.Digest {
 	r.mu.Lock()

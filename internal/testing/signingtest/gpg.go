@@ -4,13 +4,15 @@ package signingtest
 import (
 	"bytes"
 	"fmt"
-	"testing"
 
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"github.com/ProtonMail/go-crypto/openpgp/armor"
 	"github.com/ProtonMail/go-crypto/openpgp/packet"
 	"github.com/opencontainers/go-digest"
 )
+
+// Failer ends a test.
+type Failer interface{ Fatal(args ...any) }
 
 // GPG is an OpenPGP key.
 type GPG struct {
@@ -23,8 +25,7 @@ type GPG struct {
 }
 
 // NewGPG returns a new key. A config may give its time and its lifetime.
-func NewGPG(t testing.TB, config ...packet.Config) *GPG {
-	t.Helper()
+func NewGPG(t Failer, config ...packet.Config) *GPG {
 	g := &GPG{}
 	if len(config) > 0 {
 		g.Config = config[0]
@@ -45,14 +46,12 @@ func NewGPG(t testing.TB, config ...packet.Config) *GPG {
 }
 
 // Sign returns a signature which says that a manifest has a name.
-func (g *GPG) Sign(t testing.TB, identity string, manifest digest.Digest) []byte {
-	t.Helper()
+func (g *GPG) Sign(t Failer, identity string, manifest digest.Digest) []byte {
 	return g.SignText(t, Claim("atomic container signature", identity, manifest))
 }
 
 // SignText returns any text as a signed message.
-func (g *GPG) SignText(t testing.TB, text string) []byte {
-	t.Helper()
+func (g *GPG) SignText(t Failer, text string) []byte {
 	var message bytes.Buffer
 	w, err := openpgp.Sign(&message, g.entity, &openpgp.FileHints{IsBinary: true}, &g.Config)
 	must(t, err)
@@ -68,8 +67,7 @@ func Claim(kind, identity string, manifest digest.Digest) string {
 		`"identity":{"docker-reference":%q}},"optional":{"creator":"test"}}`, kind, manifest, identity)
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
+func must(t Failer, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
