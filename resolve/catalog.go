@@ -35,6 +35,10 @@ type Catalog struct {
 	Source ref.Ref `json:"source,omitzero"`
 	// Image is the built catalog by digest, in the repository of the original.
 	Image ref.Ref `json:"image"`
+	// Tag is one that the built catalog has in the mirror, if it was given one.
+	Tag string `json:"tag,omitempty"`
+	// Template holds what the user adds to its CatalogSource.
+	Template *CatalogTemplate `json:"template,omitempty"`
 	// Originals are unfiltered images that the cluster may use in its place. Its bundles are mirrored as they name them.
 	Originals []ref.Ref `json:"originals,omitempty"`
 	// Needs are the bundles that it offers and all their images, by digest.
@@ -44,6 +48,16 @@ type Catalog struct {
 	// Channels hold every version that was ever mirrored, since a cluster may still run it.
 	Channels []Channel `json:"channels"`
 }
+
+// CatalogTemplate is part of a CatalogSource.
+type CatalogTemplate struct {
+	Labels      map[string]string `json:"labels,omitempty"`
+	Annotations map[string]string `json:"annotations,omitempty"`
+	Spec        map[string]any    `json:"spec,omitempty"`
+}
+
+// Polls reports whether OLM is to look for a new image, which it can do only by a tag. t may be nil.
+func (t *CatalogTemplate) Polls() bool { return t != nil && t.Spec["updateStrategy"] != nil }
 
 // Channel records the mirrored versions of one channel of an operator.
 type Channel struct {

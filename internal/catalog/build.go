@@ -24,6 +24,8 @@ type Built struct {
 	Repaired []string
 	// Original is the image that it was made from. It is zero for a folder.
 	Original ref.Ref
+	// Target says how it is wanted in the mirror.
+	Target resolve.Target
 }
 
 // Build makes a catalog of each part, from the bundles that have all their images among arrived.
@@ -92,11 +94,14 @@ func (j *Job) build(ctx context.Context, p *Part) (Built, error) {
 			p.Name, strings.Join(names, ", "))
 	}
 	built := Built{Bundles: len(p.Bundles()), Catalog: resolve.Catalog{
-		Name: p.Name, Source: p.Origin(), Namespace: cmp.Or(p.earlier.Namespace, resolve.OpenShiftNamespace),
+		Name: p.Name, Source: p.Identity(), Namespace: cmp.Or(p.earlier.Namespace, resolve.OpenShiftNamespace),
 		ClusterCatalog: p.earlier.ClusterCatalog || p.clusterCatalog, Channels: p.Record(),
 		SourceNamespaces: slices.Compact(slices.Sorted(slices.Values(p.namespaces))),
 		Originals:        slices.Compact(slices.SortedFunc(slices.Values(p.originals), ref.Compare)),
 	}}
+	built.Template = p.Template
+	built.Tag = p.mirrorTag()
+	built.Target = resolve.Target{Path: p.Target.Path, Tag: built.Tag, Only: p.Target.Only}
 	if built.Bundles == 0 {
 		return built, errors.New("no catalog is built, since it would offer no bundle")
 	}

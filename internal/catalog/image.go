@@ -20,7 +20,7 @@ import (
 func (j *Job) buildImage(ctx context.Context, p *Part) (_ ref.Ref, err error) {
 	base := p.source.image
 	dir := "/configs"
-	change := layers.Change{Repo: p.source.Repo, Why: "the mirrored part of the catalog"}
+	change := layers.Change{Repo: p.Repo(), Why: "the mirrored part of the catalog"}
 	if base != nil && serves(base.Config) {
 		dir = base.Config.Labels[configsLabel]
 		change.Without = p.source.tree

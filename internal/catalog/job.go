@@ -43,9 +43,34 @@ type Request struct {
 	Namespaces []string
 	// Originals are images of all of the catalog that the cluster pulls too. Their bundles must work as published.
 	Originals []ref.Ref
+	// Target says where the built catalog goes. Its platforms are also those of the operators' images.
+	Target resolve.Target
+	// Template, if set, is merged into its CatalogSource.
+	Template *resolve.CatalogTemplate
 }
 
-// Origin returns the repository and the tag that the catalog's history follows.
+// Identity is [Request.Origin] with the path and the tag of the target. The catalog's name and history follow it.
+func (r *Request) Identity() ref.Ref {
+	identity := r.Origin()
+	identity.Repo.Path = cmp.Or(r.Target.Path, identity.Repo.Path)
+	if r.Target.Tag != "" {
+		return identity.Repo.Tagged(r.Target.Tag)
+	}
+	return identity
+}
+
+// mirrorTag returns the tag that the built catalog gets, or "". One that is only pulled by digest needs none.
+func (r *Request) mirrorTag() string {
+	if r.Target.Path == "" && r.Target.Tag == "" && !r.Template.Polls() {
+		return ""
+	}
+	if identity := r.Identity(); identity != r.Origin() || len(r.Originals) == 0 { // else the original has that tag
+		return identity.ByTag().Tag
+	}
+	return ""
+}
+
+// Origin returns the repository and the tag of the catalog that is read.
 func (r *Request) Origin() ref.Ref {
 	if r.Image != (ref.Ref{}) {
 		return SourceOfImage(r.Image)
@@ -112,7 +137,9 @@ type Part struct {
 }
 
 // Repo returns the repository of the catalog that is built.
-func (p *Part) Repo() ref.Repo { return p.source.Repo }
+func (p *Part) Repo() ref.Repo {
+	return ref.Repo{Host: p.source.Repo.Host, Path: cmp.Or(p.Target.Path, p.source.Repo.Path)}
+}
 
 // Choose reads the catalogs and picks their bundles, with an upgrade path from those of earlier runs.
 func (j *Job) Choose(ctx context.Context, order Order, history History) scan.Problems {
@@ -158,7 +185,7 @@ func (j *Job) selections() []*fbc.Selection {
 func (j *Job) identify(history History) (problems scan.Problems) {
 	var wanted []Wanted
 	for _, p := range j.Parts {
-		w := Wanted{Source: p.Origin(), Name: p.Name}
+		w := Wanted{Source: p.Identity(), Name: p.Name}
 		for _, want := range p.Request.Wants {
 			w.Packages = append(w.Packages, want.Package)
 		}

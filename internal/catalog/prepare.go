@@ -98,6 +98,7 @@ func (p *prepared) detach() {
 		need := &p.items[i].NeededBy[0]
 		need.Package = p.bundle.Package.Name
 		need.Bundle = p.bundle.Name
+		p.items[i].Only = p.part.Target.Only
 		p.items[i].Original = clone(p.items[i].Original)
 		p.items[i].Ref = clone(p.items[i].Ref)
 	}

@@ -21,6 +21,22 @@ func New(image resolve.Image, kind resolve.Kind, need resolve.Need) Item {
 	return Item{Image: image, Details: resolve.Details{Kind: kind, NeededBy: []resolve.Need{need}}}
 }
 
+// At returns an item as a target wants it, which may be nil. A tag of the target makes a second item.
+func (i Item) At(target *resolve.Target) []Item {
+	if target == nil {
+		return []Item{i}
+	}
+	i.Only = target.Only
+	i.TargetPath = target.Path
+	if target.Tag == "" {
+		return []Item{i}
+	}
+	tagged := i
+	tagged.Image = resolve.Image{Ref: i.Ref.Repo.Tagged(target.Tag).WithDigest(i.Ref.Digest), OwnTag: true, Only: i.Only}
+	tagged.NeededBy = slices.Clone(i.NeededBy)
+	return []Item{i, tagged}
+}
+
 // Images returns the images of items, sorted and each once.
 func Images(items []Item) []resolve.Image {
 	images := make([]resolve.Image, len(items))

@@ -2,6 +2,7 @@ package outdir
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/pinmirror/pinmirror/mirror"
@@ -106,9 +107,37 @@ type fields = map[string]any
 // metadata adds the source of a catalog that manifests subscribe to, since its objects may be committed beside them.
 func metadata(c resolve.Catalog, names fields) fields {
 	if c.IsSubscribed() {
-		names["annotations"] = fields{resolve.BuiltFromAnnotation: c.Source.String()}
+		annotations := map[string]string{resolve.BuiltFromAnnotation: c.Source.String()}
+		own, _ := names["annotations"].(map[string]string)
+		maps.Copy(annotations, own)
+		names["annotations"] = annotations
 	}
 	return names
+}
+
+func catalogSource(c resolve.Catalog, namespace string, nodes mirror.Mapping) fields {
+	template := cmp.Or(c.Template, &resolve.CatalogTemplate{})
+	own := fields{"name": c.Name, "namespace": namespace}
+	if len(template.Labels) > 0 {
+		own["labels"] = template.Labels
+	}
+	if len(template.Annotations) > 0 {
+		own["annotations"] = template.Annotations
+	}
+	// Without it, OLM v0.23 to v0.27 cannot create the pod in a namespace that enforces restricted PodSecurity.
+	pod := fields{"securityContextConfig": "restricted"}
+	ownPod, _ := template.Spec["grpcPodConfig"].(fields)
+	maps.Copy(pod, ownPod)
+	image := nodes.Repo(c.Image.Repo).At(c.Image.Digest)
+	if template.Polls() && c.Tag != "" {
+		image = image.Repo.Tagged(c.Tag)
+	}
+	spec := fields{"displayName": c.Name}
+	maps.Copy(spec, template.Spec)
+	maps.Copy(spec, fields{"sourceType": "grpc", "image": image.String(), "grpcPodConfig": pod})
+	return fields{
+		"apiVersion": "operators.coreos.com/v1alpha1", "kind": "CatalogSource", "metadata": metadata(c, own), "spec": spec,
+	}
 }
 
 // encodeCatalogs names each image at the mirror itself, so that a catalog starts before any rule has reached the nodes.
@@ -117,15 +146,7 @@ func (r *Result) encodeCatalogs(nodes mirror.Mapping) error {
 	for _, c := range r.Catalogs {
 		image := nodes.Repo(c.Image.Repo).At(c.Image.Digest).String()
 		for _, namespace := range c.Namespaces() {
-			objects[CatalogSourceFile] = append(objects[CatalogSourceFile], fields{
-				"apiVersion": "operators.coreos.com/v1alpha1", "kind": "CatalogSource",
-				"metadata": metadata(c, fields{"name": c.Name, "namespace": namespace}),
-				"spec": fields{
-					"sourceType": "grpc", "image": image, "displayName": c.Name,
-					// Without it, OLM v0.23 to v0.27 cannot create the pod under restricted PodSecurity.
-					"grpcPodConfig": fields{"securityContextConfig": "restricted"},
-				},
-			})
+			objects[CatalogSourceFile] = append(objects[CatalogSourceFile], catalogSource(c, namespace, nodes))
 		}
 		if c.ClusterCatalog {
 			objects[ClusterCatalogFile] = append(objects[ClusterCatalogFile], fields{

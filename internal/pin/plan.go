@@ -42,7 +42,7 @@ func (p *Plan) Items() []content.Item {
 			if place := cmp.Or(places[site], site.Asked()); place != site.Ref.Repo {
 				item.NeededBy[0].RelocatedTo = place
 			}
-			items = append(items, item)
+			items = append(items, item.At(site.Target)...)
 		}
 	}
 	return items

@@ -89,6 +89,8 @@ type Site struct {
 	Kind resolve.Kind
 	// URL is the HTTP repository of a chart that no registry has.
 	URL string
+	// Target is set if the input says how it wants the image in the mirror.
+	Target *resolve.Target
 	// CommentTag is the tag that a pin's comment records.
 	CommentTag string
 	// Stale is a digest that was left beside a tag that has been changed since. Ref has the new tag and no digest.
@@ -183,6 +185,13 @@ func (s *Site) RaiseCertainty(c Certainty) { s.Certainty = max(s.Certainty, c) }
 func (s *Site) KeepSpelling(withTag bool) {
 	s.KeepName = true
 	s.KeepTag = s.KeepTag || withTag
+}
+
+// SetTarget says how the image is wanted in the mirror.
+func (s *Site) SetTarget(target resolve.Target) {
+	if target != (resolve.Target{}) {
+		s.Target = &target
+	}
 }
 
 // PinWith has a Pinner write the site's pin.

@@ -88,13 +88,13 @@ func (r *Runner) newCatalogSource(
 func (s *catalogSource) check() error {
 	sources := sourcesOf(s.recorded)
 	for _, request := range s.given {
-		sources = append(sources, request.Origin())
+		sources = append(sources, request.Identity())
 	}
 	errs := []error{s.names.check(sources)}
 	for _, name := range slices.Sorted(maps.Keys(s.upgradeFrom)) {
 		matches := func(c resolve.Catalog) bool {
 			return slices.ContainsFunc(s.order.Requests, func(request *catalog.Request) bool {
-				return c.Source.Repo == request.Origin().Repo || c.Name == request.Name
+				return c.Source.Repo == request.Identity().Repo || c.Name == request.Name
 			})
 		}
 		if !slices.ContainsFunc(s.upgradeFrom[name].Catalogs, matches) && len(s.upgradeFrom[name].Releases()) == 0 {
@@ -144,7 +144,7 @@ func (s *catalogSource) items(ctx context.Context, earlier past) ([]content.Item
 func (s *catalogSource) forAnyTag(catalogs []resolve.Catalog) []resolve.Catalog {
 	catalogs = slices.Clone(catalogs)
 	for i, c := range catalogs {
-		if !slices.ContainsFunc(s.order.Requests, func(r *catalog.Request) bool { return c.IsFrom(r.Origin()) }) {
+		if !slices.ContainsFunc(s.order.Requests, func(r *catalog.Request) bool { return c.IsFrom(r.Identity()) }) {
 			catalogs[i].Source = ref.Ref{Repo: c.Source.Repo}
 		}
 	}
@@ -164,7 +164,7 @@ func (s *catalogSource) build(ctx context.Context, arrived []resolve.Image, lock
 		lock.AddCatalog(s.names.apply(c.Catalog))
 		item := content.New(resolve.Image{Ref: c.Image}, resolve.KindCatalog, resolve.Need{Catalog: c.Name})
 		item.Original = c.Original
-		items = append(items, item)
+		items = append(items, item.At(&c.Target)...)
 	}
 	return items, problems
 }
@@ -174,7 +174,7 @@ func (s *catalogSource) preview(ctx context.Context, images []resolve.Image) []r
 	built, _ := s.job.Build(ctx, images)
 	var catalogs []resolve.Image
 	for _, c := range built {
-		catalogs = append(catalogs, resolve.Image{Ref: c.Image})
+		catalogs = append(catalogs, resolve.Image{Ref: c.Image, Only: c.Target.Only})
 	}
 	return catalogs
 }

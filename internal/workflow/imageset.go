@@ -378,8 +378,16 @@ func imageErrors(report mirror.Report) error { return new(imageSet).err(report.O
 
 // describe gives each item that comes from a lock the details that it has there, in place of its line in the lock.
 func (f *Found) describe(items []content.Item) []content.Item {
+	locked := map[ref.Ref]resolve.Image{}
+	for _, lock := range f.Locks {
+		for _, image := range lock.Images {
+			locked[image.Ref] = image
+		}
+	}
 	for i, item := range items {
 		if lock := f.Locks[item.NeededBy[0].File]; lock != nil {
+			items[i].Only = locked[item.Ref].Only
+			items[i].OwnTag = locked[item.Ref].OwnTag
 			items[i].Details = lock.DetailsOf(item.Ref)
 			items[i].Saved = time.Time{}
 		}

@@ -37,8 +37,9 @@ func (r *Runner) Inventory(ctx context.Context, job InventoryJob) (*inventory.Fi
 	records, unread := record.Open(ctx, client, job.Mapping.To)
 	var repos []ref.Repo
 	if job.Lock != nil {
+		mapping := job.Mapping.WithPaths(job.Lock.TargetPaths())
 		for _, image := range job.Lock.Images {
-			repos = append(repos, job.Mapping.Repo(image.Ref.Repo))
+			repos = append(repos, mapping.Repo(image.Ref.Repo))
 		}
 	} else {
 		repos, err = client.Repositories(ctx, job.Mapping.To)

@@ -70,7 +70,7 @@ func (r *Runner) Load(ctx context.Context, job LoadJob) (*Result, error) {
 
 // admit returns a copy of an archive's lock, with the names that its catalogs have at the destination.
 func (d *destination) admit(saved *resolve.Lock, names CatalogNames) (lock *resolve.Lock, err error) {
-	if err := cmp.Or(names.check(sourcesOf(saved.Catalogs)), d.check(saved)); err != nil {
+	if err := cmp.Or(names.check(sourcesOf(saved.Catalogs)), d.usePaths(saved.TargetPaths()), d.check(saved)); err != nil {
 		return nil, err
 	}
 	lock = saved.Only(saved.Images)

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -109,6 +110,11 @@ func (r *Runner) prepare(
 		return nil, nil, errors.Join(set.err(), err)
 	}
 	set.addSources(ctx, d.past())
+	paths, err := set.targetPaths()
+	if err = cmp.Or(err, d.usePaths(paths)); err != nil {
+		set.close()
+		return nil, nil, errors.Join(set.err(), err)
+	}
 	return d, set, nil
 }
 

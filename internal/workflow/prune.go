@@ -45,7 +45,7 @@ type PruneResult struct {
 
 // Prune returns no result if no plan could be made.
 func (r *Runner) Prune(ctx context.Context, job PruneJob) (*PruneResult, error) {
-	only, err := readDeletions(job.Only)
+	only, err := r.readDeletions(ctx, job.Only)
 	if err != nil {
 		return nil, err
 	}
@@ -131,13 +131,14 @@ func (r *Runner) readKeep(ctx context.Context, in Inputs) (prune.Set, error) {
 }
 
 // readDeletions returns nil for no paths.
-func readDeletions(paths []string) (*prune.Set, error) {
+func (r *Runner) readDeletions(ctx context.Context, paths []string) (*prune.Set, error) {
 	if len(paths) == 0 {
 		return nil, nil
 	}
+	reader := &imageset.Reader{Charts: r.onlineStore(Inputs{}, r.newChartStore(Inputs{}, nil))}
 	var all imageset.Deletion
 	for _, path := range paths {
-		deletion, err := imageset.ReadDeletion(path)
+		deletion, err := reader.ReadDeletion(ctx, path)
 		if err != nil {
 			return nil, err
 		}
@@ -171,7 +172,7 @@ func setOf(sites []*scan.Site, requests []catalog.Request) prune.Set {
 	}
 	for _, request := range requests {
 		for _, want := range request.Wants {
-			set.Operators = append(set.Operators, prune.Operator{Catalog: catalog.SourceOf(request.Catalog), Want: want})
+			set.Operators = append(set.Operators, prune.Operator{Catalog: request.Identity(), Want: want})
 		}
 	}
 	return set

@@ -52,6 +52,9 @@ func (r *Runner) Save(ctx context.Context, job SaveJob) (*Result, error) {
 	if failed := set.err(); failed != nil && len(set.items) == 0 {
 		return nil, failed // a mistyped catalog leaves a finished archive as it is
 	}
+	if _, err := set.targetPaths(); err != nil {
+		return nil, errors.Join(set.err(), err)
+	}
 	if err := r.checkRoom(ctx, set, target); err != nil {
 		return nil, errors.Join(set.err(), err)
 	}
@@ -98,6 +101,7 @@ func addToArchive(lock, arrived *resolve.Lock, prune bool) {
 		lock.Remotes = nil
 	}
 	lock.Merge(arrived)
+	followPaths(lock, arrived)
 }
 
 // withinOpenFiles caps the connections under a low limit of open files, which they share with an archive's files.

@@ -26,7 +26,7 @@ func (f *Found) order(operators Operators) olm.Order {
 		requests = append(requests, &request)
 	}
 	for _, request := range requests {
-		request.Name = cmp.Or(request.Name, operators.Names.nameOf(request.Origin()))
+		request.Name = cmp.Or(request.Name, operators.Names.nameOf(request.Identity()))
 	}
 	order := f.operators.Order(olm.Known{
 		Given:      requests,

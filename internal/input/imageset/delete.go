@@ -1,6 +1,8 @@
 package imageset
 
 import (
+	"context"
+
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/catalog"
 	"github.com/pinmirror/pinmirror/internal/document"
@@ -17,9 +19,9 @@ type Deletion struct {
 	Releases  []release.Request
 }
 
-// ReadDeletion reads a file of DeleteImageSetConfigurations. It uses no network.
+// ReadDeletion reads a file of DeleteImageSetConfigurations. It uses the network only for charts.
 // It does not look at apiVersion: only oc-mirror v2 has this kind, and its own examples give two versions.
-func ReadDeletion(name string) (Deletion, error) {
+func (r *Reader) ReadDeletion(ctx context.Context, name string) (Deletion, error) {
 	data, err := document.ReadFile(name)
 	var objects []*document.Node
 	if err == nil {
@@ -29,6 +31,7 @@ func ReadDeletion(name string) (Deletion, error) {
 		return Deletion{}, scan.ProblemOf(name, err, "")
 	}
 	var deletion Deletion
+	var charts []wantedChart
 	c := &config{}
 	for _, object := range objects {
 		if object.IsNull() {
@@ -39,10 +42,14 @@ func ReadDeletion(name string) (Deletion, error) {
 			continue
 		}
 		c.fields(object, "", "kind", "apiVersion", "delete")
-		section := c.fields(object.GetFold("delete"), "delete", "platform", "operators", "additionalImages")
+		section := c.fields(object.GetFold("delete"), "delete", "platform", "operators", "additionalImages", "helm", "samples")
 		deletion.Operators = append(deletion.Operators, c.operators(section, "delete", nil)...)
 		deletion.Releases = append(deletion.Releases, c.releases(section, "delete", nil)...)
 		c.additionalImages(new(scan.Scanner), section, "delete")
+		charts = append(charts, c.charts(section, "delete")...)
+	}
+	if len(c.Problems) == 0 {
+		c.Add(r.scanCharts(ctx, new(scan.Scanner), charts))
 	}
 	deletion.Images = c.Sites
 	if len(c.Problems)+len(deletion.Images)+len(deletion.Operators)+len(deletion.Releases) == 0 {

@@ -17,25 +17,6 @@ func (c *config) fail(at *document.Node, cause, fix string, options ...advice.Ad
 	c.Problems = append(c.Problems, problem.With(options...))
 }
 
-// replacement says what to do about a field of oc-mirror's that is not implemented.
-type replacement struct {
-	fix     string
-	options []advice.Advice
-}
-
-// replacements has its keys in lower case.
-var replacements = map[string]replacement{
-	"targetcatalog": {"remove it", []advice.Advice{
-		advice.Layout.To("choose where images go", ""), advice.CatalogName.To("name the CatalogSource", ""),
-	}},
-	"targetrepo":                  {"remove it", []advice.Advice{advice.Layout.To("choose where images go", "")}},
-	"targettag":                   {fix: "remove it: an image keeps its source's tag, and a catalog is named by digest"},
-	"targetcatalogsourcetemplate": {fix: "remove it, and patch the catalogsource.yaml that is written"},
-	"imagepaths": {"remove it: all that a chart renders is searched", []advice.Advice{
-		advice.Image.To("add an image that is not found", ""),
-	}},
-}
-
 // fields returns a mapping that may be absent, and refuses all its fields but the known ones.
 func (c *config) fields(n *document.Node, path string, known ...string) *document.Node {
 	if n.IsNull() {
@@ -48,15 +29,9 @@ func (c *config) fields(n *document.Node, path string, known ...string) *documen
 	seen := map[string]bool{}
 	for key, value := range n.Entries() {
 		name := strings.TrimPrefix(path+"."+key, ".")
-		instead, unsupported := replacements[strings.ToLower(key)]
 		switch {
 		case seen[strings.ToLower(key)]:
 			c.fail(value, name+" is given twice", "join the two")
-		case strings.HasPrefix(path, "delete") && (unsupported || strings.EqualFold(key, "helm")):
-			c.fail(value, name+" is not implemented",
-				"remove it: only platform, operators and additionalImages can be deleted, by their sources")
-		case unsupported:
-			c.fail(value, name+" is not implemented", instead.fix, instead.options...)
 		case !slices.ContainsFunc(known, func(name string) bool { return strings.EqualFold(name, key) }):
 			c.fail(value, name+" is not a field that pinmirror reads", "here it reads "+strings.Join(known, ", "))
 		}

@@ -78,19 +78,21 @@ func (r *Reader) ReadObject(ctx context.Context, scanner *scan.Scanner, object *
 	}
 	c.fields(object, "", "kind", "apiVersion", "archiveSize", "mirror")
 	mirror := c.fields(object.GetFold("mirror"), "mirror",
-		"platform", "operators", "additionalImages", "blockedImages", "helm")
+		"platform", "operators", "additionalImages", "blockedImages", "helm", "samples")
 	size := c.archiveSize(object.GetFold("archiveSize"))
 	blocked := c.blocked(mirror)
 	requests := c.operators(mirror, "mirror", blocked)
 	releases := c.releases(mirror, "mirror", blocked)
 	c.additionalImages(scanner, mirror, "mirror")
-	charts := c.charts(mirror)
+	charts := c.charts(mirror, "mirror")
 	if len(c.Problems) > 0 {
 		return r.refuse(c.Problems)
 	}
-	for _, wanted := range charts {
-		c.Add(r.scanChart(ctx, scanner, wanted))
+	if samples := mirror.GetFold("samples"); len(samples.Items()) > 0 {
+		c.fail(samples, "mirror.samples is ignored, as it is by oc-mirror", "list those images under additionalImages")
+		c.Problems = c.Problems.AsWarnings()
 	}
+	c.Add(r.scanCharts(ctx, scanner, charts))
 	blocked.Apply(c.Sites)
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -136,13 +138,14 @@ func (c *config) blocked(mirror *document.Node) (blocked catalog.Blocked) {
 
 // additionalImages are never pinned here, since what pulls them would go on doing so by tag.
 func (c *config) additionalImages(scanner *scan.Scanner, section *document.Node, path string) {
-	for _, item := range c.list(section, path+".additionalImages", "name") {
+	for _, item := range c.list(section, path+".additionalImages", "name", "targetRepo", "targetTag", "platforms") {
 		name := item.GetFold("name")
 		site := &scan.Site{
 			File: name.File().Name, Line: name.Line(), Rule: "additional-image",
 			Text: strings.TrimPrefix(name.Text(), "docker://"), Certainty: scan.Sure, Form: scan.Unwritten,
 		}
 		scanner.Classify(site)
+		site.SetTarget(c.target(item, path+".additionalImages[]", "targetRepo"))
 		if site.Ref.Repo.Host == "" {
 			c.fail(name, fmt.Sprintf("%q is not a valid image reference", name.Text()), "")
 		}

@@ -12,11 +12,17 @@ import (
 )
 
 func (c *config) operators(section *document.Node, path string, blocked catalog.Blocked) (requests []catalog.Request) {
-	for _, operator := range c.list(section, path+".operators", "catalog", "full", "packages", "skipDependencies") {
+	operators := c.list(section, path+".operators", "catalog", "full", "packages", "skipDependencies",
+		"targetCatalog", "targetTag", "targetCatalogSourceTemplate", "platforms")
+	for _, operator := range operators {
 		full := c.flag(operator, "full")
 		request := catalog.Request{Catalog: operator.GetFold("catalog").Text(), KeepDefaults: true, Blocked: blocked}
 		request.Defaults = map[string]string{}
 		request.SkipRequirements = c.flag(operator, "skipDependencies")
+		request.Target = c.target(operator, path+".operators[]", "targetCatalog")
+		if path == "mirror" { // a deletion writes no CatalogSource
+			request.Template = c.template(operator)
+		}
 		packages := c.list(operator, path+".operators[].packages",
 			"name", "defaultChannel", "minVersion", "maxVersion", "channels")
 		for _, p := range packages {

@@ -156,7 +156,7 @@ func (p *planner) byName(name string) *catalog.Request {
 		return p.forImage(name, standard.Repo.Tagged(p.DefaultTag))
 	}
 	return p.nameOnly(name, func(r *catalog.Request) bool {
-		return r.Origin().Repo == standard.Repo || slices.Contains(catalog.UsualNames(r.Origin()), name)
+		return r.Origin().Repo == standard.Repo || slices.Contains(catalog.UsualNames(r.Identity()), name)
 	})
 }
 

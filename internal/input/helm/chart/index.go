@@ -24,8 +24,8 @@ type index struct {
 }
 
 type indexEntry struct {
-	Version, Digest string
-	URLs            []string `yaml:"urls"`
+	Version, Digest, Type string
+	URLs                  []string `yaml:"urls"`
 }
 
 func newIndex(data []byte) *index {
@@ -38,12 +38,16 @@ func newIndex(data []byte) *index {
 	})}
 }
 
-// versionsOf returns what an index lists of a chart. It also knows the chart by the name that it has in a mirror.
-func (s *Store) versionsOf(ctx context.Context, client *registry.Client, address *url.URL, name string) ([]indexEntry, error) {
-	listing, err := s.indexes.Do(address.String(), func() (*index, error) {
+func (s *Store) indexAt(ctx context.Context, client *registry.Client, address *url.URL) (*index, error) {
+	return s.indexes.Do(address.String(), func() (*index, error) {
 		data, err := client.Download(ctx, address, maxIndexBytes)
 		return newIndex(data), err
 	})
+}
+
+// versionsOf returns what an index lists of a chart. It also knows the chart by the name that it has in a mirror.
+func (s *Store) versionsOf(ctx context.Context, client *registry.Client, address *url.URL, name string) ([]indexEntry, error) {
+	listing, err := s.indexAt(ctx, client, address)
 	if err != nil {
 		return nil, err
 	}
