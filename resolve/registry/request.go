@@ -164,12 +164,27 @@ func (c *Client) Download(ctx context.Context, address *url.URL, limit int64) ([
 
 // DownloadAs is [Client.Download] for a server that wants to be told which media type to send.
 func (c *Client) DownloadAs(ctx context.Context, address *url.URL, mediaType string, limit int64) ([]byte, error) {
+	return c.download(ctx, address, mediaType, limit, false)
+}
+
+// DownloadOptional is [Client.Download] for a file that may not exist.
+// Some servers say so by closing the connection, so that is tried only a few times.
+func (c *Client) DownloadOptional(ctx context.Context, address *url.URL, limit int64) ([]byte, error) {
+	return c.download(ctx, address, "", limit, true)
+}
+
+func (c *Client) download(
+	ctx context.Context, address *url.URL, mediaType string, limit int64, optional bool,
+) ([]byte, error) {
 	kind := download
 	if limit <= SmallBlob { // many small files share a connection
 		kind = shared
 	}
 	a, err := retry(ctx, c, func() (response, error) {
 		resp, err := c.network.get(ctx, address, mediaType, kind)
+		if optional && errors.Is(err, io.EOF) {
+			err = limitedRetryError{err}
+		}
 		if err != nil {
 			return response{}, err
 		}

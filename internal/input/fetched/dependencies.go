@@ -130,7 +130,7 @@ func (f *chartFiles) warnOfOthers(moved map[int]string, mirror string) scan.Prob
 		repository := entry.GetFold("repository").Text()
 		inMirror := strings.HasPrefix(repository+"/", "oci://"+mirror+"/")
 		if moved[i] == "" && !inMirror && !chart.IsLocal(&helm.Dependency{Repository: repository}) {
-			m.Warn(entry, "this dependency is not relocated, and helm dependency build downloads all of a chart's dependencies",
+			m.Warn(entry, "this dependency is not relocated, and helm dependency build downloads it too",
 				"if it is in the charts folder, remove it from there")
 		}
 	}

@@ -2,7 +2,6 @@ package fetched
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -52,7 +51,8 @@ func (m *Move) Put(mapping *document.Node, key, text string) {
 // Warn says what is left for the user to do.
 func (m *Move) Warn(at *document.Node, cause, fix string) {
 	place := PlaceOf(at)
-	m.warnings = append(m.warnings, scan.Problem{File: place.File, Line: place.Line, Cause: cause, Fix: fix, Warning: true})
+	problem := scan.Problem{File: place.File, Line: place.Line, Cause: cause, Fix: fix}
+	m.warnings = append(m.warnings, problem.AsWarning())
 }
 
 // WarnOfSettings names those of an object's fields that were set for the old host.
@@ -79,7 +79,7 @@ func (m *Move) Repository(name, program string) (string, error) {
 	case name:
 		return repository, nil
 	case strings.ToLower(name):
-		return "", errors.New("a registry allows no upper case in the chart's name, and " + program + " needs that name")
+		return "", fmt.Errorf("%s needs the chart under its own name, and a registry allows no upper case", program)
 	}
 	err := fmt.Errorf("%s needs the chart under its own name, and the mirror's layout calls it %s", program, newName)
 	return "", advice.Attach(err, advice.Layout.To("keep the name", "host"))

@@ -59,6 +59,9 @@ func (u Use) Sites() scan.Batch {
 			problem = problem.With(advice.Chart.To("copy a packaged chart in its place", ""))
 		}
 		found.Problems = scan.Problems{problem.With(advice.Skip.To("leave it out", site.Text))}
+	case origin.NoProvenance != nil:
+		cause := "it is mirrored with no provenance file, since asking for one fails: " + origin.NoProvenance.Error()
+		found.Problems = scan.Problems{site.Problem(cause, "").AsWarning()}
 	case origin.Unsigned != nil:
 		cause := "the local copy is mirrored, with none of the registry's signatures: " + origin.Unsigned.Error()
 		found.Problems = scan.Problems{site.Problem(cause, "").AsWarning()}

@@ -72,7 +72,9 @@ type addressed interface {
 }
 
 // proveAddresses is a [scan.Proof]. It builds the install again if a chart or an artifact of its objects is relocated.
-func (t *install) proveAddresses(ctx context.Context, changes []document.Change, pins []scan.Pin) (problems scan.Problems) {
+func (t *install) proveAddresses(
+	ctx context.Context, changes []document.Change, pins []scan.Pin,
+) (problems scan.Problems) {
 	before := t.plainBuild(ctx).Claimed
 	addresses := t.addressesIn(before, pins)
 	if len(addresses) == 0 {

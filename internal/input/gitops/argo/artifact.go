@@ -89,12 +89,12 @@ func (r *Reader) move(m *fetched.Move, s source, holder *document.Node) error {
 		// It looks in a chart from such a registry for a folder of the name that it asked for.
 		nameHolder := r.holderOf(s, "chart")
 		if s.generated != nil || nameHolder != holder {
-			err := errors.New("the mirror's layout gives the chart another name, and repoURL may be shared with other charts")
+			err := errors.New("the mirror's layout renames the chart, and other charts may share its repoURL")
 			return advice.Attach(err, advice.Layout.To("keep the name", "host"))
 		}
 		m.Put(holder, "chart", "")
 		m.Put(holder, "path", ".")
-		m.Warn(address, "the chart has another name in the mirror, so it is now an oci:// source, which needs Argo CD 3.1", "")
+		m.Warn(address, "the mirror renames the chart, so it is now an oci:// source, which needs Argo CD 3.1", "")
 	}
 	m.Set(address, ociScheme+m.To.String())
 	warnOfAccess(m, address, "'argocd repo add URL --type oci'")

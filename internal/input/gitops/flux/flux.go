@@ -27,7 +27,8 @@ type object struct{ *gitops.Object }
 
 // ClaimsObject reports whether an object is one of those.
 func (Reader) ClaimsObject(node *document.Node) bool {
-	return slices.Contains([]string{helmRelease, kustomization, helmChart, helmRepository, ociRepository}, gitops.TypeOf(node))
+	kinds := []string{helmRelease, kustomization, helmChart, helmRepository, ociRepository}
+	return slices.Contains(kinds, gitops.TypeOf(node))
 }
 
 // ReadObject returns the images that an object stands for.

@@ -53,7 +53,7 @@ func (o object) readOCIRepository(ctx context.Context) {
 	if use.Origin.Ref.Repo == (ref.Repo{}) {
 		o.Found.Sites = append(o.Found.Sites, &scan.Site{
 			File: use.At.File, Line: use.At.Line, Rule: "artifact/OCIRepository", Text: o.Name(),
-			Skip: scan.Skip{Kind: scan.UnknownImage, Why: "the url of this OCIRepository is not the address of a repository"},
+			Skip: scan.Skip{Kind: scan.UnknownImage, Why: "the url of this OCIRepository names no repository"},
 		})
 		return
 	}
@@ -83,7 +83,9 @@ func (o object) readHelmChart(ctx context.Context) {
 		return
 	}
 	from := chart.Source{
-		Repository: repository.Get("spec", "url").Text(), Name: o.Spec("chart").Text(), Version: o.Spec("version").Text(),
+		Repository: repository.Get("spec", "url").Text(),
+		Name:       o.Spec("chart").Text(),
+		Version:    o.Spec("version").Text(),
 	}
 	o.Found.Add(o.chartUse(repository, o.Charts.Locate(ctx, from)).Sites())
 }
@@ -104,7 +106,8 @@ func (o object) chartUse(repository *document.Node, origin chart.Origin, templat
 	use.Pinner = &fetched.Rewrite{
 		Fields: func() (fields []*document.Node) {
 			for _, each := range o.copiesOf(repository) {
-				fields = append(fields, each.WrittenSpec("url"), cmp.Or(each.WrittenSpec("type"), each.WrittenSpec("url")))
+				address := each.WrittenSpec("url")
+				fields = append(fields, address, cmp.Or(each.WrittenSpec("type"), address))
 			}
 			return fields
 		},
@@ -141,7 +144,8 @@ func (o object) rename(m *fetched.Move, name *document.Node, newName string) err
 	return advice.Attach(err, advice.Layout.To("keep the name", "host"))
 }
 
-// copiesOf returns a HelmRepository, and those with its name and URL. Each cluster may have its own for a shared release.
+// copiesOf returns a HelmRepository, and those with its name and URL.
+// Each cluster may have its own for a release that they share.
 func (o object) copiesOf(repository *document.Node) []object {
 	copies := []object{{o.Open(repository)}}
 	for _, other := range o.SourcesLike(repository) {

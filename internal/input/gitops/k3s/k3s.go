@@ -82,7 +82,8 @@ func (o object) loadChart(ctx context.Context, release *gitops.Release) error {
 		return gitops.NoLocalCopy("it names no repository")
 	}
 	var err error
-	if release.Chart, err = o.Charts.Get(ctx, from); err == nil && !strings.Contains(o.Spec("chart").Text(), apiServer) {
+	release.Chart, err = o.Charts.Get(ctx, from)
+	if err == nil && !strings.Contains(o.Spec("chart").Text(), apiServer) {
 		release.Use = new(o.use(release.Chart))
 	}
 	return err

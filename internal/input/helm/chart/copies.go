@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"github.com/pinmirror/pinmirror/internal/concurrent/parallel"
 	"github.com/pinmirror/pinmirror/internal/input/oci"
@@ -43,8 +42,8 @@ type loaded struct {
 func archivesIn(dir string) (names []string) {
 	entries, _ := os.ReadDir(dir) // Load reports what is wrong with it
 	for _, entry := range entries {
-		if name := entry.Name(); strings.HasSuffix(name, ".tgz") || strings.HasSuffix(name, ".tar.gz") {
-			names = append(names, filepath.Join(dir, name))
+		if isArchive(entry.Name()) {
+			names = append(names, filepath.Join(dir, entry.Name()))
 		}
 	}
 	return names

@@ -2,6 +2,7 @@ package chart
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -136,15 +137,16 @@ func (s *Store) downloadArchive(
 		if !cached {
 			tgz, err = client.Download(ctx, address, MaxBytes)
 		}
-		switch provenanceErr := downloads.Wait(); {
-		case err != nil:
-			return oci.Artifact{}, err
+		provenanceErr := downloads.Wait()
+		switch {
+		case err != nil || ctx.Err() != nil:
+			return oci.Artifact{}, cmp.Or(err, ctx.Err())
 		case checksum != "" && checksum != digest.FromBytes(tgz).Encoded():
 			return oci.Artifact{}, errors.New("the archive does not match the digest in index.yaml")
-		case provenanceErr != nil:
-			return oci.Artifact{}, fmt.Errorf("reading the provenance file: %w", provenanceErr)
 		}
-		return s.pack(tgz, provenance)
+		packed, err := s.pack(tgz, provenance)
+		s.provenanceErrs.Set(packed.Ref.Digest, provenanceErr)
+		return packed, err
 	})
 }
 
@@ -154,9 +156,9 @@ func downloadProvenance(ctx context.Context, client *registry.Client, archive ur
 	if archive.RawPath != "" {
 		archive.RawPath += provenanceSuffix
 	}
-	data, err := client.Download(ctx, &archive, maxProvenanceBytes)
+	data, err := client.DownloadOptional(ctx, &archive, maxProvenanceBytes)
 	refusal, answered := errors.AsType[*registry.Error](err)
-	refused := answered && refusal.Status < http.StatusInternalServerError && refusal.Status != http.StatusTooManyRequests
+	refused := answered && refusal.Status/100 == 4 && refusal.Status != http.StatusTooManyRequests
 	if refused || err == nil && !bytes.Contains(data, []byte("-----BEGIN PGP SIGNED MESSAGE-----")) {
 		return nil, nil
 	}

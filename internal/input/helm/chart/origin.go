@@ -29,6 +29,8 @@ type Origin struct {
 	Err error
 	// Unsigned says why a local copy is mirrored in place of what a registry has, with none of its signatures.
 	Unsigned error
+	// NoProvenance says why it is not known whether its repository has a provenance file for it.
+	NoProvenance error
 }
 
 // IsChart reports whether the artifact has been looked up, and holds a chart.
@@ -58,6 +60,7 @@ func (s *Store) locate(ctx context.Context, source Source) Origin {
 		origin = s.packCopy(ctx, wanted, local)
 	}
 	if origin.Ref.Pinned() {
+		origin.NoProvenance = s.provenanceErrs.Get(origin.Ref.Digest)
 		origin.Aliases = aliasesOf(origin.Ref.Tag, source)
 		return origin
 	}

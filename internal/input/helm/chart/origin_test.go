@@ -11,14 +11,14 @@ import (
 func TestNamesInALock(t *testing.T) {
 	t.Setenv("HELM_REPOSITORY_CONFIG", "absent")
 	for want, source := range map[string]Source{
-		"charts.example.com/web":                 {Repository: "https://charts.example.com/", Name: "web"},
-		"a.example.com/team/charts/web":          {Repository: "https://u:secret@A.example.com/Team/charts?key=secret", Name: "Web"},
-		"example.com:8443/me/my-charts/web":      {Repository: "https://example.com:8443/~me/my%20charts", Name: "web"},
-		"museum:80/web":                          {Repository: "http://museum", Name: "web"},
-		"docker.io/bitnamicharts/web":            {Repository: "registry-1.docker.io/bitnamicharts", Name: "web"},
-		"ghcr.example.com/a/b/web":               {Repository: "oci://ghcr.example.com/a/", Name: "b/web"},
-		"files.example.com/releases/web-1.0.0":   {Repository: "https://files.example.com/releases/web-1.0.0.tgz"},
-		"ghcr.example.com/does-not-climb-higher": {Repository: "oci://ghcr.example.com", Name: "../../does-not-climb-higher"},
+		"charts.example.com/web":               {Repository: "https://charts.example.com/", Name: "web"},
+		"a.io/team/charts/web":                 {Repository: "https://u:p@A.io/Team/charts?key=k", Name: "Web"},
+		"example.com:8443/me/my-charts/web":    {Repository: "https://example.com:8443/~me/my%20charts", Name: "web"},
+		"museum:80/web":                        {Repository: "http://museum", Name: "web"},
+		"docker.io/bitnamicharts/web":          {Repository: "registry-1.docker.io/bitnamicharts", Name: "web"},
+		"ghcr.example.com/a/b/web":             {Repository: "oci://ghcr.example.com/a/", Name: "b/web"},
+		"files.example.com/releases/web-1.0.0": {Repository: "https://files.example.com/releases/web-1.0.0.tgz"},
+		"ghcr.example.com/above":               {Repository: "oci://ghcr.example.com", Name: "../../above"},
 	} {
 		if got, err := newRequest(source, nil); err != nil || got.repo.String() != want {
 			t.Errorf("%+v: got %s, %v, want %s", source, got.repo, err, want)

@@ -57,7 +57,7 @@ func (s *Store) convertFrom(ctx context.Context, wanted request, address string)
 	}
 	found, indexErr := s.convertFrom(ctx, wanted, withoutSecrets(from.parent().address.String()))
 	if indexErr != nil {
-		return found, cmp.Or(err, fmt.Errorf("%s is another version; write the address of the archive that you want", address))
+		return found, cmp.Or(err, fmt.Errorf("%s is another version; write the address of the new archive", address))
 	}
 	return found, nil
 }

@@ -75,7 +75,7 @@ func (r repository) parent() repository {
 	return r
 }
 
-// repoOf returns the name of a chart in a lock. For an HTTP repository that is host/path/chart, as a registry allows it.
+// repoOf returns the name of a chart in a lock. For an HTTP repository that is made of its URL.
 func (r repository) repoOf(name string) (repo ref.Repo, err error) {
 	host := r.address.Host
 	below := path.Join("/", r.address.Path, name)[1:]
@@ -118,7 +118,11 @@ func withoutSecrets(address string) string {
 // IsArchiveURL reports whether an address is that of a packaged chart on a web server.
 func IsArchiveURL(address string) bool {
 	address = withoutSecrets(address)
-	return strings.HasPrefix(address, "http") && (strings.HasSuffix(address, ".tgz") || strings.HasSuffix(address, ".tar.gz"))
+	return strings.HasPrefix(address, "http") && isArchive(address)
+}
+
+func isArchive(name string) bool {
+	return strings.HasSuffix(name, ".tgz") || strings.HasSuffix(name, ".tar.gz")
 }
 
 // clientFor returns the client with a repository's TLS settings.

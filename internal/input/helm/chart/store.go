@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/Masterminds/semver/v3"
+	"github.com/opencontainers/go-digest"
 
 	"github.com/pinmirror/pinmirror/internal/concurrent/memo"
 	"github.com/pinmirror/pinmirror/internal/input/oci"
@@ -49,6 +50,8 @@ type Store struct {
 	indexes memo.Map[string, *index]
 	packed  memo.Map[string, oci.Artifact] // by the address of the archive
 	clients memo.Map[tlsSettings, *registry.Client]
+
+	provenanceErrs memo.Table[digest.Digest, error]
 }
 
 // Get returns a chart from its local copy, its repository or the cache.
@@ -113,7 +116,8 @@ func best[T any](candidates []T, versionOf func(T) string, wanted string) (chose
 			return candidate, true
 		}
 		version, _ := semver.NewVersion(versionOf(candidate))
-		if err == nil && version != nil && constraint.Check(version) && (highest == nil || version.GreaterThan(highest)) {
+		inRange := err == nil && version != nil && constraint.Check(version)
+		if inRange && (highest == nil || version.GreaterThan(highest)) {
 			chosen = candidate
 			highest = version
 		}
