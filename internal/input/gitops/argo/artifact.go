@@ -82,7 +82,7 @@ func (r *Reader) move(m *fetched.Move, s source, holder *document.Node) error {
 	switch {
 	case name == s.text("chart") && !s.isArtifact():
 		m.Set(address, repository)
-		warnOfAccess(m, address, "'argocd repo add URL --type helm --enable-oci'")
+		warnOfAccess(m, address, "a Helm repository with enableOCI")
 		return nil
 	case name == s.text("chart") || s.text("chart") == "":
 	default:
@@ -97,11 +97,11 @@ func (r *Reader) move(m *fetched.Move, s source, holder *document.Node) error {
 		m.Warn(address, "the mirror renames the chart, so it is now an oci:// source, which needs Argo CD 3.1", "")
 	}
 	m.Set(address, ociScheme+m.To.String())
-	warnOfAccess(m, address, "'argocd repo add URL --type oci'")
+	warnOfAccess(m, address, "a repository of type oci")
 	return nil
 }
 
-func warnOfAccess(m *fetched.Move, at *document.Node, command string) {
+func warnOfAccess(m *fetched.Move, at *document.Node, registration string) {
 	m.Warn(at, "Argo CD now fetches this from "+m.To.Host+", which the sourceRepos of its project must allow",
-		"if that needs a login, register the new repoURL with "+command)
+		"if that needs a login, register the new repoURL as "+registration)
 }
