@@ -18,6 +18,11 @@ const (
 	UpstreamNamespace  = "olm"
 )
 
+// IsGlobalNamespace reports whether a namespace is one of those.
+func IsGlobalNamespace(name string) bool {
+	return name == OpenShiftNamespace || name == UpstreamNamespace
+}
+
 // BuiltFromAnnotation gives the source of a built catalog on its cluster objects, for when manifests include a copy.
 const BuiltFromAnnotation = "pinmirror/built-from"
 
@@ -69,6 +74,8 @@ type Channel struct {
 	Asked bool `json:"asked,omitempty"`
 	// Subscribed marks one that a Subscription or a ClusterExtension asked for.
 	Subscribed bool `json:"subscribed,omitempty"`
+	// RequiredBy are the packages that have ever required it. OLM then makes a Subscription to it, and never deletes that.
+	RequiredBy []string `json:"requiredBy,omitempty"`
 	// Versions holds the version of each bundle, by the bundle's name.
 	Versions map[string]string `json:"versions"`
 	// Offers names those of the bundles that the built catalog has.
@@ -216,9 +223,11 @@ func mergeChannels(earlier, later []Channel) []Channel {
 		key, versions := [2]string{channel.Package, channel.Name}, map[string]string{}
 		maps.Copy(versions, merged[key].Versions)
 		maps.Copy(versions, channel.Versions)
+		requiredBy := slices.Concat(merged[key].RequiredBy, channel.RequiredBy)
 		if channel.Versions = versions; i < len(earlier) {
 			channel = Channel{Package: channel.Package, Name: channel.Name, Versions: versions}
 		}
+		channel.RequiredBy = slices.Compact(slices.Sorted(slices.Values(requiredBy)))
 		merged[key] = channel
 	}
 	return slices.SortedFunc(maps.Values(merged), func(a, b Channel) int {

@@ -152,19 +152,27 @@ func (j *Job) Choose(ctx context.Context, order Order, history History) scan.Pro
 		if _, isOpen := o.parts[request]; isOpen {
 			continue
 		}
-		if !fbc.HasUnmet(j.selections(), j.Installed) {
-			break
+		if !fbc.HasUnmet(j.selections(), j.Installed) && !j.wasRequired(request, history) {
+			continue
 		}
 		o.open(ctx, request)
 		problems = j.chooseFrom(o.opened(order.Requests), history)
 	}
 	j.Parts = slices.DeleteFunc(j.Parts, func(p *Part) bool { return len(p.Request.Wants)+len(p.Bundles()) == 0 })
-	shareNamespace(j.Parts)
 	for _, p := range j.Parts {
+		p.shareNamespaces()
 		problems = append(problems, p.droppedDefaultChannels()...)
 	}
 	// A catalog that was read only for a requirement may fail, if another meets that.
 	return slices.Concat(placing, o.problems.AsWarnings(), problems)
+}
+
+// wasRequired reports whether pruning would drop a catalog that has met a requirement of a chosen package.
+func (j *Job) wasRequired(request *Request, history History) bool {
+	isRequired := func(old resolve.Channel) bool { return fbc.WasRequired(j.selections(), j.Installed, old) }
+	return j.Prune && slices.ContainsFunc(slices.Concat(history.Locks...), func(old resolve.Catalog) bool {
+		return old.Source.Repo == request.Origin().Repo && slices.ContainsFunc(old.Channels, isRequired)
+	})
 }
 
 func (j *Job) chooseFrom(parts []*Part, history History) scan.Problems {
@@ -203,7 +211,10 @@ func (j *Job) identify(history History) (problems scan.Problems) {
 		}
 		p.Name = id.Name
 		p.earlier = id.Earlier
-		p.Selection = &fbc.Selection{Source: p.Request.Catalog, Catalog: p.source.Catalog, Filter: p.Request.Filter}
+		p.Selection = &fbc.Selection{
+			Source: p.Request.Catalog, Catalog: p.source.Catalog, Filter: p.Request.Filter,
+			Namespaces: slices.Compact(slices.Sorted(slices.Values(p.namespaces))),
+		}
 		for _, channel := range id.Earlier.After(resolve.Catalog{Channels: id.Related}).Channels {
 			if id.Earlier.Has(channel) && (!j.Prune || j.Keep[channel.Package]) {
 				p.Earlier = append(p.Earlier, channel)

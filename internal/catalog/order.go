@@ -39,8 +39,6 @@ type Subscriber struct {
 	Site *scan.Site
 	// Via names the build or the render that yields it, if there is one.
 	Via string
-	// Namespace is where it looks for its CatalogSource, if it says so.
-	Namespace string
 	// Catalogs are those of the order that may serve it. The first that can does.
 	Catalogs []*Request
 }
@@ -201,8 +199,8 @@ func (p *Part) subscribe(s Subscriber) {
 	p.subscribers = append(p.subscribers, s)
 	p.Request.Subscriptions = append(p.Request.Subscriptions, s.Subscription)
 	p.clusterCatalog = p.clusterCatalog || s.Extension
-	if s.Namespace != "" {
-		p.namespaces = append(p.namespaces, s.Namespace)
+	if s.SourceNamespace != "" {
+		p.namespaces = append(p.namespaces, s.SourceNamespace)
 	}
 }
 
@@ -216,17 +214,15 @@ func (o *opener) opened(requests []*Request) (parts []*Part) {
 	return parts
 }
 
-// shareNamespace puts the catalogs that only meet requirements where OLM outside OpenShift sees them.
-func shareNamespace(parts []*Part) {
-	isUpstream := func(p *Part) bool { return slices.Contains(p.namespaces, resolve.UpstreamNamespace) }
-	if !slices.ContainsFunc(parts, isUpstream) {
+// shareNamespaces puts a catalog that has no namespace yet where the Subscriptions that require it see it.
+// One that is asked for by itself stays in a global namespace.
+func (p *Part) shareNamespaces() {
+	if len(p.namespaces) > 0 {
 		return
 	}
-	for _, p := range parts {
-		if len(p.Request.Wants)+len(p.subscribers)+len(p.namespaces) == 0 {
-			p.namespaces = []string{resolve.UpstreamNamespace}
-		}
-	}
+	p.namespaces = slices.DeleteFunc(p.SourceNamespaces(), func(namespace string) bool {
+		return len(p.Request.Wants)+len(p.subscribers) > 0 && !resolve.IsGlobalNamespace(namespace)
+	})
 }
 
 // unrepaired warns of a catalog whose bundles pull by tag, and cannot be repaired since the cluster has its original.

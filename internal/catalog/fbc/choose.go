@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/blang/semver/v4"
 
@@ -31,13 +32,17 @@ type Selection struct {
 	Source  string
 	Catalog *Catalog
 	Filter
+	// Namespaces are those of its CatalogSources. With none, it is yet to be put where it is needed.
+	Namespaces []string
 	// Earlier is what was mirrored before. The selection keeps those channels, and a path from each version.
 	Earlier []resolve.Channel
-	// Droppable was mirrored before too. A channel of it joins Earlier only if its package is chosen now.
+	// Droppable was mirrored before too. A channel of it joins Earlier only if a Subscription may still follow it.
 	Droppable []resolve.Channel
 
 	wanted      map[*Channel][]*Entry
 	subscribed  map[*Channel]bool
+	scopes      map[*Package][]Scope
+	requiredBy  map[*Channel][]string
 	switched    map[*Channel][]release   // that subscriptions bring from other channels
 	reasons     map[*Bundle]string       // empty for what was asked for
 	subchannels map[*Channel]*subchannel // made when they are needed
@@ -56,6 +61,8 @@ func Choose(selections []*Selection, installed []string) (problems scan.Problems
 	for _, s := range selections {
 		s.wanted = map[*Channel][]*Entry{}
 		s.subscribed = map[*Channel]bool{}
+		s.scopes = map[*Package][]Scope{}
+		s.requiredBy = map[*Channel][]string{}
 		s.switched = map[*Channel][]release{}
 		s.reasons = map[*Bundle]string{}
 		s.subchannels = map[*Channel]*subchannel{}
@@ -68,7 +75,7 @@ func Choose(selections []*Selection, installed []string) (problems scan.Problems
 			}
 		}
 	}
-	r := &resolver{selections: selections, installed: installed, followed: map[*Bundle]bool{}}
+	r := &resolver{selections: selections, installed: installed, followed: map[install]bool{}}
 	r.follow()
 	for _, s := range selections {
 		s.keepChannelSwitches()
@@ -76,11 +83,11 @@ func Choose(selections []*Selection, installed []string) (problems scan.Problems
 	// What is kept may require a package that has a history of its own.
 	for again := true; again; {
 		for _, s := range selections {
-			s.keepChosen()
+			r.keepChosen(s)
 			problems = append(problems, s.keepEarlier()...)
 		}
 		r.follow()
-		again = slices.ContainsFunc(selections, func(s *Selection) bool { return slices.ContainsFunc(s.Droppable, s.stays) })
+		again = slices.ContainsFunc(selections, func(s *Selection) bool { return len(r.staying(s)) > 0 })
 	}
 	for _, s := range selections {
 		problems = append(problems, s.missingUpgradePaths()...)
@@ -108,6 +115,7 @@ func (s *Selection) take(want Want) (problems scan.Problems) {
 			problems = append(problems, s.problem("", "%v", err).With(advice.RunPackages.To("see what it has", "")))
 		}
 		for channel, entries := range entries {
+			s.installIn(s.ownScope(), p)
 			s.add(channel, "", entries...)
 		}
 	}
@@ -142,14 +150,36 @@ func (s *Selection) earlier(channel *Channel) (releases []release) {
 }
 
 // keepChosen moves the droppable channels that stay to Earlier.
-func (s *Selection) keepChosen() {
-	for _, old := range s.Droppable {
-		if s.stays(old) {
-			s.Earlier = append(s.Earlier, old)
-			clear(s.subchannels) // they were made without this history
+func (r *resolver) keepChosen(s *Selection) {
+	staying := resolve.Catalog{Channels: r.staying(s)}
+	if len(staying.Channels) > 0 {
+		s.Earlier = append(s.Earlier, staying.Channels...)
+		s.Droppable = slices.DeleteFunc(s.Droppable, staying.Has)
+		clear(s.subchannels) // they were made without this history
+	}
+}
+
+// staying returns the droppable channels that are still needed.
+func (r *resolver) staying(s *Selection) []resolve.Channel {
+	return slices.DeleteFunc(slices.Clone(s.Droppable), func(old resolve.Channel) bool {
+		return !s.stays(old) && !WasRequired(r.selections, r.installed, old)
+	})
+}
+
+// WasRequired reports whether OLM may have subscribed to a channel for a package that is chosen. That Subscription
+// outlives the requirement, and OLM upgrades nothing in its namespace if the catalog drops the channel.
+func WasRequired(selections []*Selection, installed []string, old resolve.Channel) bool {
+	if slices.Contains(installed, old.Package) {
+		return false
+	}
+	for _, s := range selections {
+		for _, name := range old.RequiredBy {
+			if p := s.Catalog.Packages[name]; p != nil && s.DefaultChannel(p) != "" {
+				return true
+			}
 		}
 	}
-	s.Droppable = slices.DeleteFunc(s.Droppable, s.stays)
+	return false
 }
 
 // stays reports whether a droppable channel is still needed. Another channel of a chosen package
@@ -192,7 +222,11 @@ func (s *Selection) keepEarlier() (problems scan.Problems) {
 				s.add(channel, "the versions that were mirrored before are withdrawn", head)
 			}
 		} else if top := channel.top(append(entries, s.wanted[channel]...)); !slices.Contains(s.wanted[channel], top) {
-			s.add(channel, "it was mirrored before", top)
+			reason := "it was mirrored before"
+			if len(old.RequiredBy) > 0 {
+				reason += ", and OLM may have subscribed to it for " + strings.Join(old.RequiredBy, ", ")
+			}
+			s.add(channel, reason, top)
 		}
 	}
 	return problems
@@ -288,6 +322,7 @@ func (s *Selection) Record() (channels []resolve.Channel) {
 		record := resolve.Channel{
 			Package: c.Package.Name, Name: c.Name, Default: c.Name == s.DefaultChannel(c.Package),
 			Subscribed: s.subscribed[c.Package.Channels[c.Name]], Versions: map[string]string{},
+			RequiredBy: slices.Sorted(slices.Values(s.requiredBy[c.Package.Channels[c.Name]])),
 		}
 		// In this channel's history, they keep their path when their own channel is pruned.
 		for _, old := range s.switched[c.Package.Channels[c.Name]] {

@@ -1,8 +1,10 @@
 package fbc
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/scan"
@@ -12,9 +14,16 @@ import (
 type resolver struct {
 	selections []*Selection
 	installed  []string
-	followed   map[*Bundle]bool
+	followed   map[install]bool
 	// providers holds the bundles that OLM can install and that meet a requirement, by its text. Any change empties it.
-	providers map[string][]*Bundle
+	providers map[string][]provider
+}
+
+// provider is a chosen bundle that meets a requirement.
+type provider struct {
+	*Bundle
+	channel   *Channel
+	selection *Selection
 }
 
 func (s *Selection) requires(b *Bundle) []requirement {
@@ -27,32 +36,64 @@ func (s *Selection) requires(b *Bundle) []requirement {
 // follow adds bundles until each requirement is met or cannot be.
 func (r *resolver) follow() {
 	r.providers = nil
-	for added := true; added; {
-		added = false
-		for _, s := range r.selections {
-			for _, choice := range s.Bundles() {
-				if !r.followed[choice.Bundle] {
-					r.followed[choice.Bundle] = true
-					added = r.meetAll(s, choice.Bundle) || added
-				}
+	for before := -1; before < len(r.followed); {
+		before = len(r.followed)
+		for _, i := range r.installs() {
+			if !r.followed[i] {
+				r.followed[i] = true
+				r.meetAll(i)
 			}
 		}
 	}
 }
 
-func (r *resolver) meetAll(home *Selection, b *Bundle) (added bool) {
+// installs returns those of all chosen bundles.
+func (r *resolver) installs() (installs []install) {
+	for _, s := range r.selections {
+		for _, choice := range s.Bundles() {
+			installs = append(installs, s.installsOf(choice.Bundle)...)
+		}
+	}
+	return installs
+}
+
+func (r *resolver) meetAll(i install) {
 	// Packages go first, since the one that is named should also provide the APIs.
 	for _, packages := range []bool{true, false} {
-		for _, need := range home.requires(b) {
-			namesPackage := len(need.names) > 0 && home.Catalog.Packages[need.names[0]] != nil
-			// In a full catalog, OLM takes the bundle that it prefers, whatever else is chosen.
-			isPreferred := namesPackage && home.Unfiltered && !r.assumed(b, need)
-			if namesPackage == packages && (isPreferred || !r.met(b, need)) {
-				added = r.meet(home, b, need) || added
+		for _, need := range i.home.requires(i.Bundle) {
+			namesPackage := len(need.names) > 0 && i.home.Catalog.Packages[need.names[0]] != nil
+			if namesPackage != packages || r.assumed(i.Bundle, need) {
+				continue
+			}
+			if !r.isSettled(i, need) {
+				r.meet(i, need)
+			}
+			for _, p := range r.providersFor(i, need) {
+				p.selection.provide(p.channel, i)
 			}
 		}
 	}
-	return added
+}
+
+// isSettled reports whether OLM will meet a requirement with a bundle that is chosen already.
+// In a full catalog it takes the bundle that it prefers, unless another requirement decides the package.
+func (r *resolver) isSettled(i install, need requirement) bool {
+	return slices.ContainsFunc(r.providersFor(i, need), func(p provider) bool {
+		namesIt := func(other requirement) bool { return slices.Equal(other.names, []string{p.Package.Name}) }
+		return !i.home.Unfiltered && !p.selection.Unfiltered || !namesIt(need) && slices.ContainsFunc(i.requires, namesIt)
+	})
+}
+
+// provide notes that OLM may install from a channel for another bundle.
+// It then makes a Subscription to the channel, unless the namespace has one for the package.
+func (s *Selection) provide(channel *Channel, i install) {
+	s.installIn(i.scope, channel.Package)
+	isOwn := func(own Subscription) bool {
+		return own.Package == channel.Package.Name && own.Namespace == i.scope.Namespace && own.Namespace != ""
+	}
+	if !slices.ContainsFunc(s.Subscriptions, isOwn) && !slices.Contains(s.requiredBy[channel], i.Package.Name) {
+		s.requiredBy[channel] = append(s.requiredBy[channel], i.Package.Name)
+	}
 }
 
 // assumed reports whether b itself, or a package that the cluster gets elsewhere, meets a requirement.
@@ -62,48 +103,57 @@ func (r *resolver) assumed(b *Bundle, need requirement) bool {
 	})
 }
 
-// met reports whether nothing more can or need be done for a requirement of b.
-func (r *resolver) met(b *Bundle, need requirement) bool {
-	if r.assumed(b, need) {
-		return true
-	}
-	if r.providers == nil {
-		r.providers = map[string][]*Bundle{}
-	}
+// met reports whether nothing more can or need be done for a requirement.
+func (r *resolver) met(i install, need requirement) bool {
+	return r.assumed(i.Bundle, need) || len(r.providersFor(i, need)) > 0
+}
+
+// providersFor returns the chosen bundles with which OLM can meet a requirement.
+func (r *resolver) providersFor(i install, need requirement) []provider {
+	return slices.DeleteFunc(slices.Clone(r.providersOf(need)), func(p provider) bool {
+		// Two versions of one package are never installed together.
+		return p.Package.Name == i.Package.Name || !i.sees(p.selection)
+	})
+}
+
+func (r *resolver) providersOf(need requirement) []provider {
 	providers, known := r.providers[need.text]
-	if !known {
-		for _, s := range r.selections {
-			for _, c := range s.channels() {
-				for _, e := range c.installable {
-					if need.met(e.Bundle) {
-						providers = append(providers, e.Bundle)
-					}
-				}
+	if known {
+		return providers
+	}
+	for _, s := range r.selections {
+		for _, c := range s.channels() {
+			if i := slices.IndexFunc(c.installable, func(e *Entry) bool { return need.met(e.Bundle) }); i >= 0 {
+				providers = append(providers, provider{c.installable[i].Bundle, c.Package.Channels[c.Name], s})
 			}
 		}
-		r.providers[need.text] = providers
 	}
-	// Two versions of one package are never installed together.
-	return slices.ContainsFunc(providers, func(provider *Bundle) bool { return provider.Package.Name != b.Package.Name })
+	if r.providers == nil {
+		r.providers = map[string][]provider{}
+	}
+	r.providers[need.text] = providers
+	return providers
 }
 
 // meet adds the bundle that OLM would prefer: from the same catalog, in a default channel, and nearest to its head.
-func (r *resolver) meet(home *Selection, b *Bundle, need requirement) bool {
-	for _, s := range append([]*Selection{home}, r.selections...) {
-		for _, channel := range s.candidates(b, need) {
+func (r *resolver) meet(i install, need requirement) {
+	for _, s := range append([]*Selection{i.home}, r.selections...) {
+		if !i.sees(s) {
+			continue
+		}
+		for _, channel := range s.candidates(i.Bundle, need) {
 			head, err := channel.Head()
 			if err != nil {
 				continue
 			}
 			chain := channel.chain(head, channel.Entries)
-			if i := slices.IndexFunc(chain, func(e *Entry) bool { return need.met(e.Bundle) }); i >= 0 {
-				s.add(channel, fmt.Sprintf("%s requires %s", b.Name, need.text), chain[i])
+			if at := slices.IndexFunc(chain, func(e *Entry) bool { return need.met(e.Bundle) }); at >= 0 {
+				s.add(channel, fmt.Sprintf("%s requires %s", i.Name, need.text), chain[at])
 				r.providers = nil
-				return true
+				return
 			}
 		}
 	}
-	return false
 }
 
 // candidates returns the channels with a bundle that meets a requirement of b: those
@@ -139,21 +189,41 @@ func (r *resolver) unmet() (problems scan.Problems) {
 	for _, s := range r.selections {
 		for _, choice := range s.Bundles() {
 			for _, need := range s.requires(choice.Bundle) {
-				if r.met(choice.Bundle, need) {
-					continue
+				if i, isUnmet := r.firstUnmet(s, choice.Bundle, need); isUnmet {
+					problems = append(problems, r.unmetProblem(i, need))
 				}
-				problem := s.problem("", "%s requires %s, and no bundle that OLM could install provides it",
-					choice.Name, need.text)
-				if len(need.names) > 0 {
-					problem = problem.With(advice.Advice{
-						Purpose: "if the cluster gets it elsewhere", Option: advice.AssumeInstalled, Value: need.names[0],
-					})
-				}
-				problems = append(problems, problem)
 			}
 		}
 	}
 	return problems
+}
+
+// firstUnmet returns an install of a bundle for which a requirement is not met, if there is one.
+func (r *resolver) firstUnmet(s *Selection, b *Bundle, need requirement) (install, bool) {
+	for _, i := range s.installsOf(b) {
+		if !r.met(i, need) {
+			return i, true
+		}
+	}
+	return install{}, false
+}
+
+func (r *resolver) unmetProblem(i install, need requirement) scan.Problem {
+	problem := i.home.problem("", "%s requires %s, and no bundle that OLM could install provides it", i.Name, need.text)
+	isHidden := func(s *Selection) bool { return !i.sees(s) && len(s.candidates(i.Bundle, need)) > 0 }
+	if at := slices.IndexFunc(r.selections, isHidden); at >= 0 {
+		hidden := r.selections[at]
+		problem.Cause += fmt.Sprintf(": %s has one, but only for Subscriptions in the namespace %s",
+			hidden.Source, strings.Join(hidden.Namespaces, ", "))
+		problem.Fix = "add a CatalogSource for that catalog in " +
+			cmp.Or(i.scope.Namespace, i.scope.SourceNamespace, "the global catalog namespace")
+	}
+	if len(need.names) == 0 {
+		return problem
+	}
+	return problem.With(advice.Advice{
+		Purpose: "if the cluster gets it elsewhere", Option: advice.AssumeInstalled, Value: need.names[0],
+	})
 }
 
 // Narrow keeps only the complete bundles, and drops those that then lack a
@@ -166,7 +236,8 @@ func Narrow(selections []*Selection, installed []string, complete func(*Bundle) 
 			for _, c := range s.channels() {
 				changed = s.narrow(c.Package.Channels[c.Name], func(b *Bundle) bool {
 					return complete(b) && !slices.ContainsFunc(s.requires(b), func(need requirement) bool {
-						return !r.met(b, need)
+						_, isUnmet := r.firstUnmet(s, b, need)
+						return isUnmet
 					})
 				}) || changed
 			}

@@ -15,6 +15,7 @@ import (
 // It takes the bundles that OLM may install, and the upgrade path from those to the head.
 type Subscription struct {
 	Package string
+	Scope
 	// Channels may be empty, and then OLM chooses one.
 	Channels []string
 	// StartingCSV names the bundle that is installed first.
@@ -131,6 +132,7 @@ func (s *Selection) subscribe(subscription Subscription) error {
 	taken, err := subscription.entries(s.Catalog)
 	for channel, entries := range taken {
 		s.subscribed[channel] = true
+		s.installIn(subscription.Scope, channel.Package)
 		s.add(channel, "", entries...)
 	}
 	return err

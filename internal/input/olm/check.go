@@ -75,8 +75,9 @@ func (s *subscriber) checkObject(c resolve.Catalog) error {
 	switch {
 	case s.Extension && !c.ClusterCatalog:
 		return errors.New("it has no ClusterCatalog")
-	case s.Namespace != "" && !slices.Contains(c.Namespaces(), s.Namespace):
-		return fmt.Errorf("its CatalogSource is in %s, and not in %s", strings.Join(c.Namespaces(), ", "), s.Namespace)
+	case s.SourceNamespace != "" && !slices.Contains(c.Namespaces(), s.SourceNamespace):
+		namespaces := strings.Join(c.Namespaces(), ", ")
+		return fmt.Errorf("its CatalogSource is in %s, and not in %s", namespaces, s.SourceNamespace)
 	}
 	return nil
 }

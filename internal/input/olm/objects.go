@@ -164,7 +164,7 @@ func (o *Objects) definitionsFor(s *subscriber) (byName [][]*definition) {
 
 // looksIn reports whether a definition may be in the namespace that the subscriber names.
 func (s *subscriber) looksIn(d *definition) bool {
-	return s.Namespace == "" || d.namespace == "" || s.Namespace == d.namespace
+	return s.SourceNamespace == "" || d.namespace == "" || s.SourceNamespace == d.namespace
 }
 
 // prefer returns the definitions that are wanted, or all if none is.

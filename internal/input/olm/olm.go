@@ -91,10 +91,10 @@ func (r *Reader) ReadObject(_ context.Context, scanner *scan.Scanner, node *docu
 	var s *subscriber
 	switch node.Get("kind").Text() {
 	case "Subscription":
-		s = r.subscription(o, "spec")
+		s = r.subscription(o, o.text("metadata", "namespace"), "spec")
 	case "OperatorPolicy":
 		if !strings.EqualFold(o.text("spec", "complianceType"), "mustnothave") {
-			s = r.subscription(o, "spec", "subscription")
+			s = r.subscription(o, o.text("spec", "subscription", "namespace"), "spec", "subscription")
 		}
 	case "ConfigurationPolicy":
 		return r.rawTemplates(o)
@@ -151,22 +151,23 @@ func (r *Reader) rawTemplates(o object) scan.Batch {
 }
 
 // subscription reads the spec of a Subscription. It returns nil for one with no package, which is a patch.
-func (r *Reader) subscription(o object, spec ...string) *subscriber {
+func (r *Reader) subscription(o object, namespace string, spec ...string) *subscriber {
 	field := func(key string) string { return o.text(append(slices.Clip(spec), key)...) }
 	s := &subscriber{source: field("source"), selector: labels.Everything()}
 	s.Package = field("name")
 	s.StartingCSV = field("startingCSV")
-	s.Namespace = field("sourceNamespace")
+	s.Namespace = namespace
+	s.SourceNamespace = field("sourceNamespace")
 	if channel := field("channel"); channel != "" {
 		s.Channels = []string{channel}
 	}
 	if s.source != "" {
 		s.fault = resolve.ValidateCatalogName(s.source)
 	}
-	if s.Namespace != "" {
-		s.fault = cmp.Or(s.fault, resolve.ValidateNamespace(s.Namespace))
+	if s.SourceNamespace != "" {
+		s.fault = cmp.Or(s.fault, resolve.ValidateNamespace(s.SourceNamespace))
 	}
-	if own := r.Inputs.Find(o.Node, "CatalogSource", s.Namespace, s.source); own != nil && own.File() == o.File() {
+	if own := r.Inputs.Find(o.Node, "CatalogSource", s.SourceNamespace, s.source); own != nil && own.File() == o.File() {
 		s.ownImage = own.Get("spec", "image").Text()
 	}
 	return r.locate(s, o, s.StartingCSV, append(slices.Clip(spec), "name")...)
