@@ -13,6 +13,7 @@ import (
 
 	"github.com/pinmirror/pinmirror/internal/concurrent/parallel"
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
+	"github.com/pinmirror/pinmirror/internal/files/ignore"
 )
 
 // complete returns c with all its dependencies, as helm dependency build would leave it.
@@ -44,8 +45,9 @@ const dependenciesInFlight = 8
 // fetchDependencies gets those that c lacks from their repositories, without their own. An error is met again later.
 func (s *Store) fetchDependencies(ctx context.Context, c *Chart) []Dependency {
 	var lacking []Dependency
+	committed := c.asCommitted()
 	for i, dependency := range c.Helm.Metadata.Dependencies {
-		if !IsLocal(dependency) && !c.hasDependency(dependency) {
+		if !IsLocal(dependency) && !committed.hasDependency(dependency) {
 			lacking = append(lacking, Dependency{Parent: c, Index: i})
 		}
 	}
@@ -55,6 +57,15 @@ func (s *Store) fetchDependencies(ctx context.Context, c *Chart) []Dependency {
 		d.Origin = s.Locate(ctx, source)
 		return d
 	})
+}
+
+// asCommitted returns c without the subcharts that Git ignores. A controller that clones the chart must download those.
+func (c *Chart) asCommitted() *Chart {
+	committed := *c
+	committed.subcharts = slices.DeleteFunc(slices.Clone(c.subcharts), func(sub *Chart) bool {
+		return !c.Packed && ignore.ByGit(sub.PathOf(MetadataFile))
+	})
+	return &committed
 }
 
 func (c *Chart) sourceOf(dependency *helm.Dependency) Source {
