@@ -37,7 +37,7 @@ func followGuide(ts *testscript.TestScript, _ bool, args []string) {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	ts.Defer(cancel)
-	ts.Check(page.Run(ctx, ts.MkAbs("."), ts.Value(environmentKey{}).([]string)))
+	ts.Check(page.Run(ctx, ts.MkAbs("."), *ts.Value(environmentKey{}).(*[]string)))
 }
 
 // copySample copies a folder of the repository into the script's folder.

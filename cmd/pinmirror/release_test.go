@@ -40,9 +40,15 @@ func updateService(ts *testscript.TestScript) *releasetest.Service {
 		service := releasetest.StartService(scriptTB{ts: ts})
 		ts.Defer(service.Close)
 		ts.Check(os.WriteFile(ts.MkAbs("release-key.asc"), service.Key.PublicKey, 0o600))
-		ts.Setenv(updateURLVariable, service.UpdateURL())
-		ts.Setenv(signatureURLVariable, service.SignatureURL())
-		ts.Setenv(releaseKeyVariable, ts.MkAbs("release-key.asc"))
+		ofGuides := ts.Value(environmentKey{}).(*[]string)
+		for name, value := range map[string]string{
+			updateURLVariable:    service.UpdateURL(),
+			signatureURLVariable: service.SignatureURL(),
+			releaseKeyVariable:   ts.MkAbs("release-key.asc"),
+		} {
+			ts.Setenv(name, value)
+			*ofGuides = append(*ofGuides, name+"="+value)
+		}
 		return service
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -67,7 +68,7 @@ func startRegistries(env *testscript.Env) error {
 	env.Setenv("GORACE", "atexit_sleep_ms=0") // else each command waits a second under -race
 	env.Setenv("XDG_RUNTIME_DIR", env.Getenv("TMPDIR"))
 	env.Setenv("XDG_CACHE_HOME", filepath.Join(env.Getenv("TMPDIR"), "cache"))
-	env.Values[environmentKey{}] = env.Vars
+	env.Values[environmentKey{}] = new(slices.Clone(env.Vars))
 	return os.WriteFile(ca, registries["mirror.example.com"].CA(), 0o600)
 }
 
