@@ -41,7 +41,7 @@ const (
 // maxSignatures is how many the cluster-version operator tries in one store.
 const maxSignatures = 9
 
-// errNoSignature is the error for a release of which every store says that it has none.
+// errNoSignature is the error for a release of which a store says that it has none, while no other has one.
 var errNoSignature = errors.New("it has no signature")
 
 // trust says who signs the releases of one product, and where the signatures are.
@@ -90,33 +90,35 @@ func (s *Services) signature(ctx context.Context, image digest.Digest, okd bool)
 	if err != nil {
 		return nil, err
 	}
-	var faults, hosts []string
-	var options []advice.Advice
+	var refused, absent, unread []string
 	for _, store := range t.stores {
-		hosts = append(hosts, store.Host)
 		for n := 1; n <= maxSignatures; n++ {
 			name := fmt.Sprintf("signature-%d", n)
 			address := store.JoinPath(image.Algorithm().String()+"="+image.Encoded(), name)
 			signature, err := s.Client.Download(ctx, address, simple.MaxSize)
-			if err != nil {
-				if !errors.Is(err, registry.ErrNotFound) {
-					faults = append(faults, fmt.Sprintf("reading %s from %s: %v", name, store.Host, err))
-					options = advice.Merge(options, advice.Of(err))
-				}
+			if errors.Is(err, registry.ErrNotFound) {
+				absent = append(absent, store.Host)
+				break
+			} else if err != nil {
+				unread = append(unread, fmt.Sprintf("; %s cannot be read from %s: %v", name, store.Host, err))
 				break
 			}
 			if err = t.verify(signature, image); err == nil {
 				return signature, nil
 			}
-			faults = append(faults, fmt.Sprintf("%s at %s: %v", name, store.Host, err))
-			options = advice.Merge(options, []advice.Advice{advice.ReleaseKey.To("trust another key", "")})
+			refused = append(refused, fmt.Sprintf("%s at %s: %v", name, store.Host, err))
 		}
 	}
-	if len(faults) == 0 {
-		return nil, advice.Attach(fmt.Errorf("%w at %s", errNoSignature, strings.Join(hosts, " or ")),
+	others := strings.Join(unread, "")
+	switch {
+	case len(refused) > 0:
+		err := fmt.Errorf("it has no valid signature: %s%s", strings.Join(refused, "; "), others)
+		return nil, advice.Attach(err, advice.ReleaseKey.To("trust another key", ""))
+	case len(absent) > 0:
+		return nil, advice.Attach(fmt.Errorf("%w at %s%s", errNoSignature, strings.Join(absent, " or "), others),
 			advice.UnsignedRelease.To("mirror a release that nobody has signed, such as a nightly build", ""))
 	}
-	return nil, advice.Attach(fmt.Errorf("it has no valid signature: %s", strings.Join(faults, "; ")), options...)
+	return nil, fmt.Errorf("no store of signatures answers%s", others)
 }
 
 // verify adds one rule to those of a container runtime: the cluster-version operator knows only two optional fields.
