@@ -185,3 +185,13 @@ func (l *Lock) Releases() []LockedRelease {
 	})
 	return slices.CompactFunc(all, func(a, b LockedRelease) bool { return a.Image == b.Image })
 }
+
+// SetTargetPaths gives a [Details.TargetPath] to each image of some repositories that has none.
+func (l *Lock) SetTargetPaths(paths map[ref.Repo]string) {
+	for _, image := range l.Images {
+		if details := l.DetailsOf(image.Ref); details.TargetPath == "" {
+			details.TargetPath = paths[image.Ref.Repo]
+			l.SetDetails(image.Ref, details)
+		}
+	}
+}

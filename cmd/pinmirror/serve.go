@@ -95,11 +95,13 @@ func (s *serveCommand) run(cmd *cobra.Command, args []string) error {
 	defer listener.Close()
 	if writesRules {
 		runner := &workflow.Runner{Report: newReporter(cmd).report}
-		if s.mapping.Layout, err = runner.ArchiveRules(saved, out, s.names.CatalogNames); err != nil {
+		if s.mapping, err = runner.ArchiveRules(saved, out, s.names.CatalogNames); err != nil {
 			return err
 		}
+	} else {
+		saved.Lock.SetTargetPaths(s.mapping.Layout.ReleasePaths(saved.Lock.Releases()))
+		s.mapping = s.mapping.WithPaths(saved.Lock.TargetPaths())
 	}
-	s.mapping = s.mapping.WithPaths(saved.Lock.TargetPaths())
 	handler, err := serve.New(saved, s.mapping)
 	if err != nil {
 		return err

@@ -183,9 +183,11 @@ func updateServices(lock *resolve.Lock, nodes mirror.Mapping) []map[string]any {
 		return nil
 	}
 	graph := lock.Images[i].Ref
-	repo := resolve.ReleaseRepo
+	// Another job may bring the releases.
+	usual := []resolve.LockedRelease{{Image: ref.Ref{Repo: resolve.ReleaseRepo}, Release: &resolve.Release{}}}
+	place := nodes.WithPaths(nodes.Layout.ReleasePaths(usual)).Repo(resolve.ReleaseRepo)
 	for _, release := range lock.Releases() {
-		repo = release.Image.Repo
+		place = nodes.Repo(release.Image.Repo)
 	}
 	return []map[string]any{{
 		"apiVersion": "updateservice.operator.openshift.io/v1",
@@ -193,7 +195,7 @@ func updateServices(lock *resolve.Lock, nodes mirror.Mapping) []map[string]any {
 		"metadata":   map[string]any{"name": UpdateServiceName(nodes.Layout), "namespace": UpdateServiceNamespace},
 		"spec": map[string]any{
 			"replicas":       2,
-			"releases":       nodes.Repo(repo).String(),
+			"releases":       place.String(),
 			"graphDataImage": nodes.Repo(graph.Repo).At(graph.Digest).String(),
 		},
 	}}

@@ -70,10 +70,11 @@ func (r *Runner) Load(ctx context.Context, job LoadJob) (*Result, error) {
 
 // admit returns a copy of an archive's lock, with the names that its catalogs have at the destination.
 func (d *destination) admit(saved *resolve.Lock, names CatalogNames) (lock *resolve.Lock, err error) {
-	if err := cmp.Or(names.check(sourcesOf(saved.Catalogs)), d.usePaths(saved.TargetPaths()), d.check(saved)); err != nil {
+	lock = saved.Only(saved.Images)
+	lock.SetTargetPaths(d.releasePaths(lock))
+	if err := cmp.Or(names.check(sourcesOf(saved.Catalogs)), d.usePaths(lock.TargetPaths()), d.check(lock)); err != nil {
 		return nil, err
 	}
-	lock = saved.Only(saved.Images)
 	lock.Catalogs, err = names.rename(saved.Catalogs, d.past().History)
 	return lock, err
 }
@@ -110,16 +111,16 @@ func (r *Runner) copyArchive(ctx context.Context, job LoadJob, images []resolve.
 	return report, err
 }
 
-// ArchiveRules writes the rules for an archive that is served as it is. It returns the layout in which to serve it.
-func (r *Runner) ArchiveRules(saved *archive.Archive, out Output, names CatalogNames) (mirror.Layout, error) {
+// ArchiveRules writes the rules for an archive that is served as it is. It returns where they expect each repository.
+func (r *Runner) ArchiveRules(saved *archive.Archive, out Output, names CatalogNames) (mirror.Mapping, error) {
 	d, err := r.openFolder(out)
 	if err != nil {
-		return 0, err
+		return mirror.Mapping{}, err
 	}
 	lock, err := d.admit(saved.Lock, names)
 	if err != nil {
-		return 0, err
+		return mirror.Mapping{}, err
 	}
 	_, err = d.writeRules(rulesJob{arrived: lock, namespace: names.Namespace})
-	return d.Mapping.Layout, err
+	return d.Mapping, err
 }

@@ -110,6 +110,7 @@ func (r *Runner) prepare(
 		return nil, nil, errors.Join(set.err(), err)
 	}
 	set.addSources(ctx, d.past())
+	set.placeReleases(d)
 	paths, err := set.targetPaths()
 	if err = cmp.Or(err, d.usePaths(paths)); err != nil {
 		set.close()

@@ -37,13 +37,7 @@ func (s *imageSet) targetPaths() (map[ref.Repo]string, error) {
 // usePaths makes the mapping follow those of this run, and those that earlier runs chose for other repositories.
 // It refuses to move a repository, unless the job starts again by pruning.
 func (d *destination) usePaths(paths map[ref.Repo]string) error {
-	earlier := &resolve.Lock{}
-	if !d.Prune {
-		earlier.Merge(d.record.Lock())
-	}
-	if !d.Prune && d.continuesFolder() {
-		earlier.Merge(d.folder)
-	}
+	earlier := d.kept()
 	all := earlier.TargetPaths()
 	before := d.Mapping.WithPaths(maps.Clone(all))
 	maps.Copy(all, paths)
@@ -58,6 +52,18 @@ func (d *destination) usePaths(paths map[ref.Repo]string) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// kept returns what earlier runs have put in the mirror, unless the job starts again by pruning.
+func (d *destination) kept() *resolve.Lock {
+	earlier := &resolve.Lock{}
+	if !d.Prune {
+		earlier.Merge(d.record.Lock())
+	}
+	if !d.Prune && d.continuesFolder() {
+		earlier.Merge(d.folder)
+	}
+	return earlier
 }
 
 // followPaths gives what an archive had of each repository the path that this run has chosen, or none.

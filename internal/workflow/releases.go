@@ -201,3 +201,30 @@ func releasesAmong(images []ref.Ref, lock *resolve.Lock) (changes []ReleaseChang
 	}
 	return changes
 }
+
+// releasePaths returns those that the layout has for a lock's releases. A repository that earlier runs have filled stays where it is.
+func (d *destination) releasePaths(lock *resolve.Lock) map[ref.Repo]string {
+	paths := d.Mapping.Layout.ReleasePaths(lock.Releases())
+	earlier := d.kept()
+	recorded := earlier.TargetPaths()
+	for _, image := range earlier.Images {
+		if repo := image.Ref.Repo; paths[repo] != "" {
+			paths[repo] = recorded[repo]
+		}
+	}
+	return paths
+}
+
+// placeReleases notes those paths in the items, from which the lock gets them.
+func (s *imageSet) placeReleases(d *destination) {
+	if !slices.ContainsFunc(s.items, func(item content.Item) bool { return item.Release != nil }) {
+		return
+	}
+	paths := d.releasePaths(lockOf(s.items))
+	named, _ := s.targetPaths() // the caller reports a conflict
+	for i, item := range s.items {
+		if path := paths[item.Ref.Repo]; path != "" && named[item.Ref.Repo] == "" {
+			s.items[i].TargetPath = path
+		}
+	}
+}
