@@ -25,6 +25,7 @@ type server struct {
 	pinged      bool
 	challenge   atomic.Pointer[transport.Challenge]
 	servesBlobs atomic.Bool // itself, and not by a redirect
+	warmedUp    atomic.Bool
 }
 
 // access is what a request needs to be allowed.

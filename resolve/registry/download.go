@@ -148,6 +148,9 @@ func (s *rangeDownload) connect() error {
 	if s.next > 0 || s.end < s.source.blob.Size {
 		req.header.Set("Range", fmt.Sprintf("bytes=%d-%d", s.next, s.end-1))
 	}
+	if s.end < s.source.blob.Size && s.source.client.options.MaxConnections == 0 {
+		s.source.warmUp(s.ctx, req)
+	}
 	resp, err := s.source.client.send(s.ctx, req)
 	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Status/100 == 4 && refusal.final() &&
 		s.redirected(req, refusal) {
