@@ -44,6 +44,9 @@ func (rs Results) Of(r ref.Ref) (digest.Digest, error) {
 
 // All looks up the tags of refs concurrently, each once. One that fails does not stop the others.
 func All(ctx context.Context, source Source, refs []ref.Ref) Results {
+	if lock, ok := source.(*Lock); ok {
+		source = lock.index()
+	}
 	var (
 		mu      sync.Mutex
 		results = Results{}
