@@ -148,7 +148,7 @@ func (f *File) wholeDocuments() iter.Seq2[*Node, error] {
 	case textSyntax:
 		return func(yield func(*Node, error) bool) { yield(f.Whole(), nil) }
 	default:
-		return f.yamlDocuments
+		return f.yamlDocuments(f.text)
 	}
 }
 

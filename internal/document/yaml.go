@@ -4,14 +4,20 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"iter"
 	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 )
 
-func (f *File) yamlDocuments(yield func(*Node, error) bool) {
-	loader, err := yaml.NewLoader(strings.NewReader(f.text))
+// yamlDocuments parses text, in which each value has the line and the column that it has in the file.
+func (f *File) yamlDocuments(text string) iter.Seq2[*Node, error] {
+	return func(yield func(*Node, error) bool) { f.yieldYAML(text, yield) }
+}
+
+func (f *File) yieldYAML(text string, yield func(*Node, error) bool) {
+	loader, err := yaml.NewLoader(strings.NewReader(text))
 	c := converter{file: f, line: 1, column: 1, anchors: map[*yaml.Node]anchored{}}
 	for err == nil {
 		var doc yaml.Node

@@ -47,7 +47,7 @@ func (s *Scanner) Manifests(name string, data []byte) Batch {
 		return Unreadable(name, err)
 	}
 	var found Batch
-	for root, err := range f.Documents() {
+	for root, err := range s.documentsOf(f) {
 		if err != nil {
 			found.Add(Unreadable(name, err))
 			break
