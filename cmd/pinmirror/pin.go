@@ -93,6 +93,7 @@ func (p *pinCommand) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
+	defer collectLess()() // the proofs parse as much as the scan does
 	result, failed := runner.Pin(cmd.Context(), p.job)
 	if result == nil {
 		return failed

@@ -61,15 +61,26 @@ func Repository(path string) string {
 //
 // So the file must be in dir's repository, or in one that has it as a submodule, and not below .git.
 // If dir is in no repository, every file is allowed.
-func Confine(dir, file string) error {
+func Confine(dir, file string) error { return BoundaryOf(dir).Confine(Real(file)) }
+
+// Boundary is the folder whose files a chart or a kustomization may read. If it is empty, all may be read.
+type Boundary string
+
+// BoundaryOf returns the boundary for a chart or a kustomization in dir.
+func BoundaryOf(dir string) Boundary {
 	root := Repository(Real(dir))
 	for root != "" && isSubmodule(root) && Repository(filepath.Dir(root)) != "" {
 		root = Repository(filepath.Dir(root))
 	}
-	if root == "" {
+	return Boundary(root)
+}
+
+// Confine is [Confine] for the real path of a file.
+func (b Boundary) Confine(file string) error {
+	if b == "" {
 		return nil
 	}
-	inside, err := filepath.Rel(root, Real(file))
+	inside, err := filepath.Rel(string(b), file)
 	parts := strings.Split(strings.ToLower(inside), string(filepath.Separator))
 	if err != nil || !filepath.IsLocal(inside) || slices.Contains(parts, ".git") {
 		return fmt.Errorf("%s is outside the repository, so it is not read", Display(file))

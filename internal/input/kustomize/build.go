@@ -42,12 +42,17 @@ type buildFS struct {
 	dropSchemas, droppedSchemas bool
 	// virtual holds the files that are not on disk, by path.
 	virtual map[string]func() ([]byte, error)
+	// lastImages are the entries that are kept from the library, for [setImages].
+	lastImages []types.Image
 }
 
 // build returns what the install yields, without the steps that need remote or generated objects.
 func (t *install) build(ctx context.Context, v buildOptions) (*output, error) {
 	if t.deployment != nil && t.deployment.err != nil {
 		return nil, t.deployment.err
+	}
+	if out := t.buildBeforeSearch(ctx, v); out != nil {
+		return out, nil
 	}
 	v.without = t.failingSteps(ctx)
 	return t.run(ctx, v)
@@ -59,11 +64,11 @@ func (t *install) run(ctx context.Context, v buildOptions) (*output, error) {
 		defer silence()()
 	}
 	fs := &buildFS{
-		FileSystem: filesys.MakeFsOnDisk(), buildOptions: v, ctx: ctx, install: t, dropSchemas: true,
+		FileSystem: t.graph.disk, buildOptions: v, ctx: ctx, install: t, dropSchemas: true,
 		virtual: map[string]func() ([]byte, error){},
 	}
 	out, err := fs.run()
-	if err != nil && fs.droppedSchemas {
+	if err != nil && fs.droppedSchemas && !lacksObject(err) {
 		fs.dropSchemas = false // a patch may reach into a schema
 		out, err = fs.run()
 	}
@@ -81,6 +86,9 @@ func (fs *buildFS) run() (out *output, err error) {
 	resources, err := krusty.MakeKustomizer(options).Run(fs, fs.install.dir)
 	if err != nil {
 		return nil, cmp.Or(fs.ctx.Err(), err)
+	}
+	if err := setImages(resources.Resources(), fs.lastImages); err != nil {
+		return nil, err
 	}
 	out = &output{expressions: map[string]int{}}
 	variables := fs.install.variables.after(fs.pins)
@@ -102,13 +110,16 @@ func (fs *buildFS) ReadFile(name string) ([]byte, error) {
 	if fs.IsDir(name) { // the library tries each base as a file first, and this spares the checks below
 		return nil, fmt.Errorf("%s is not a file", name)
 	}
-	path := fspath.Real(name)
+	path := fs.install.graph.disk.real(name)
 	data, changed := fs.changed[path]
 	if i := slices.IndexFunc(fs.install.tree, func(k *kustomization) bool { return k.path == path }); i >= 0 {
 		return fs.kustomizationFile(fs.install.tree[i], data)
 	}
 	if read := fs.virtual[name]; read != nil {
 		return read()
+	}
+	if IsFile(name) {
+		return nil, fmt.Errorf("%s is not a kustomization", name)
 	}
 	use, included := fs.install.files[path]
 	if !included { // resolveIncludes has checked the included files
@@ -121,9 +132,6 @@ func (fs *buildFS) ReadFile(name string) ([]byte, error) {
 		if data, err = readRegular(path); err != nil {
 			return nil, err
 		}
-	}
-	if IsFile(name) {
-		return nil, fmt.Errorf("%s is not a kustomization", name)
 	}
 	data = chart.AsUTF8(data) // the library splits documents before it decodes them
 	if fs.dropSchemas && included && use == Manifest && !fs.install.patchesDefinitionIn(data) {
@@ -144,9 +152,9 @@ func (t *install) confine(path string) error {
 		return nil
 	}
 	if i := slices.IndexFunc(t.tree, func(k *kustomization) bool { return fspath.Within(k.dir, path) }); i >= 0 {
-		return fspath.Confine(t.tree[i].dir, path)
+		return t.graph.disk.confine(t.tree[i].dir, path)
 	}
-	return fspath.Confine(t.dir, path)
+	return t.graph.disk.confine(t.dir, path)
 }
 
 // kustomizationFile returns the kustomization file that a build gets. changed is its new content, or nil.
@@ -181,6 +189,10 @@ func (fs *buildFS) kustomizationFile(k *kustomization, changed []byte) ([]byte, 
 		k.splitPatches(&spec, fs.ReadFile)
 	}
 	filterSteps(k, &spec, func(s step) bool { return !fs.without[s] })
+	if k == fs.install.kustomization && len(spec.Images) > 1 && fs.install.endsWithImages() {
+		fs.lastImages = spec.Images[1:]
+		spec.Images = spec.Images[:1]
+	}
 	// A name that depends on content would change with every pin.
 	options := *cmp.Or(spec.GeneratorOptions, &types.GeneratorOptions{})
 	options.DisableNameSuffixHash = true

@@ -13,7 +13,6 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/pinmirror/pinmirror/internal/concurrent/parallel"
-	"github.com/pinmirror/pinmirror/internal/files/fspath"
 	"github.com/pinmirror/pinmirror/internal/files/text"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/remote"
@@ -218,7 +217,7 @@ func (g *Graph) isFetched(path string) bool { return g.stores.Remote.Holds(path)
 func (k *kustomization) confine(entry string) error {
 	path := k.resolve(entry)
 	if k.addresses[entry] == "" {
-		err := fspath.Confine(k.dir, path)
+		err := k.graph.disk.confine(k.dir, path)
 		if err != nil && k.graph.isFetched(k.dir) {
 			return fmt.Errorf("%s is outside the download, so it is not read", entry)
 		}

@@ -12,9 +12,9 @@ import (
 
 	"sigs.k8s.io/kustomize/api/konfig"
 	"sigs.k8s.io/kustomize/api/types"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
 
 	"github.com/pinmirror/pinmirror/internal/document"
-	"github.com/pinmirror/pinmirror/internal/files/fspath"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/scan"
 )
@@ -49,6 +49,7 @@ type Graph struct {
 	paths    Paths
 	name     func(path string) string
 	stores   Stores
+	disk     *disk
 	fetched  map[request]fetched
 	byDir    map[string]*kustomization
 	inputs   []*kustomization // that the user asked for, with their bases
@@ -101,7 +102,7 @@ func (g *Graph) newKustomization(dir string, root *document.Node) *kustomization
 func Read(ctx context.Context, paths Paths, stores Stores, name func(path string) string) *Graph {
 	stores.Charts = cmp.Or(stores.Charts, new(chart.Store))
 	g := &Graph{
-		paths: paths, name: name, stores: stores,
+		paths: paths, name: name, stores: stores, disk: &disk{FileSystem: filesys.MakeFsOnDisk()},
 		fetched: map[request]fetched{}, byDir: map[string]*kustomization{},
 	}
 	inputs := g.loadAll(paths.Kustomizations)
@@ -175,7 +176,7 @@ func outermost(all []*kustomization) []*kustomization {
 
 // load returns the kustomization of a folder, or nil if it has none.
 func (g *Graph) load(dir string) *kustomization {
-	dir = fspath.Real(dir)
+	dir = g.disk.real(dir)
 	if k, ok := g.byDir[dir]; ok {
 		return k
 	}
@@ -183,7 +184,7 @@ func (g *Graph) load(dir string) *kustomization {
 	if path == "" {
 		return nil
 	}
-	k := &kustomization{graph: g, dir: dir, path: fspath.Real(path)}
+	k := &kustomization{graph: g, dir: dir, path: g.disk.real(path)}
 	if k.read(); errors.Is(k.err, errOtherKind) {
 		return nil
 	}

@@ -96,7 +96,7 @@ func runCases(t *testing.T, cases []pinCase) {
 	}
 }
 
-func write(t *testing.T, all files) {
+func write(t testing.TB, all files) {
 	for name, text := range all {
 		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
 			t.Fatal(err)
@@ -107,7 +107,7 @@ func write(t *testing.T, all files) {
 	}
 }
 
-func (c pinCase) load(t *testing.T) *input.Result {
+func (c pinCase) load(t testing.TB) *input.Result {
 	index, store := new(input.Index), new(chart.Store)
 	env := &gitops.Env{Charts: store, Inputs: index}
 	options := input.Options{

@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/kustomize/api/types"
 
 	"github.com/pinmirror/pinmirror/internal/document"
-	"github.com/pinmirror/pinmirror/internal/files/fspath"
 	"github.com/pinmirror/pinmirror/internal/input/remote"
 	"github.com/pinmirror/pinmirror/internal/scan"
 )
@@ -94,7 +93,7 @@ func (k *kustomization) resolve(path string) string {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(k.dir, path)
 	}
-	return fspath.Real(path)
+	return k.graph.disk.real(path)
 }
 
 // include notes a file, and reports whether the build may read it.

@@ -127,12 +127,33 @@ func (t *install) failingSteps(ctx context.Context) map[step]bool {
 	return t.failing
 }
 
+// buildBeforeSearch tries the first build of an incomplete tree, and returns nil for a later one or if it fails.
+// As a rule, only steps beside an unread entry fail. If that holds, no other base has to be built on its own.
+func (t *install) buildBeforeSearch(ctx context.Context, v buildOptions) (out *output) {
+	if !t.incomplete() || len(t.unscanned) > 0 {
+		return nil
+	}
+	t.failingOnce.Do(func() {
+		v.without = failingStepsOf(ctx, keep(t.bases, func(base *install) bool { return len(base.unscanned) > 0 }))
+		t.failing = v.without
+		if out, _ = t.run(ctx, v); out == nil {
+			t.failing = t.findFailingSteps(ctx)
+		}
+	})
+	return out
+}
+
+func failingStepsOf(ctx context.Context, bases []*install) map[step]bool {
+	steps := map[step]bool{}
+	for _, base := range bases {
+		maps.Copy(steps, base.failingSteps(ctx))
+	}
+	return steps
+}
+
 // findFailingSteps finds them by bisection.
 func (t *install) findFailingSteps(ctx context.Context) map[step]bool {
-	without := map[step]bool{}
-	for _, base := range t.bases {
-		maps.Copy(without, base.failingSteps(ctx))
-	}
+	without := failingStepsOf(ctx, t.bases)
 	include := func(steps []step, included bool) {
 		for _, s := range steps {
 			without[s] = !included

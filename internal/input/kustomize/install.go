@@ -55,6 +55,8 @@ type install struct {
 	failing     map[step]bool
 	plainOnce   sync.Once
 	plain       *scannedBuild
+
+	provedPins, provedAddresses lastProof
 }
 
 // scannedBuild is a build with what was found in it.

@@ -129,6 +129,9 @@ func (tr *Tracer) buildAll() map[*install]*scannedBuild {
 }
 
 func (tr *Tracer) markedBuild(t *install) *scannedBuild {
+	if len(t.origins)+len(t.allEntries()) == 0 && t.yieldsClaims() {
+		return t.plainBuild(tr.ctx) // there is nothing to mark
+	}
 	changed := map[string][]byte{}
 	for path := range t.files {
 		if tr.marked[path] == nil {

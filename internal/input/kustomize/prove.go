@@ -1,13 +1,16 @@
 package kustomize
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/document"
@@ -20,24 +23,58 @@ var pinTheOutput = advice.PipeToPin.To("pin the output of the build instead", ""
 
 // prove is a [scan.Proof]. It builds the install with and without the changes, and allows only new digests.
 func (t *install) prove(ctx context.Context, changes []document.Change, pins []scan.Pin) scan.Problems {
+	v := t.partOfPlan(changes, pins)
+	if len(v.pins) == 0 {
+		return nil
+	}
+	return t.provedPins.unlessHeld(v, func() scan.Problems {
+		if problems := t.refuseRenamable(ctx, v.pins); len(problems) > 0 || !t.needsBuild() {
+			return problems
+		}
+		return t.compareBuilds(ctx, v)
+	})
+}
+
+// partOfPlan returns the changes and the pins that concern the install.
+func (t *install) partOfPlan(changes []document.Change, pins []scan.Pin) buildOptions {
 	paths := map[string]string{} // by name
 	for _, path := range t.paths {
 		paths[t.tracer.name(path)] = path
 	}
-	pins = keep(pins, func(pin scan.Pin) bool { return paths[pin.Site.File] != "" || t.hasInSettings(pin.Site) })
-	if len(pins) == 0 {
-		return nil
-	}
-	if problems := t.refuseRenamable(ctx, pins); len(problems) > 0 || !t.needsBuild() {
-		return problems
-	}
 	changed := map[string][]byte{}
 	for _, change := range changes {
-		if path := cmp.Or(paths[change.Name], t.tracer.pathOf[change.Name]); path != "" {
+		if path := cmp.Or(paths[change.Name], t.tracer.pathOf[change.Name]); path != "" && t.reads(path) {
 			changed[path] = change.After
 		}
 	}
-	return t.compareBuilds(ctx, buildOptions{changed: changed, pins: pins})
+	pins = keep(pins, func(pin scan.Pin) bool { return paths[pin.Site.File] != "" || t.hasInSettings(pin.Site) })
+	return buildOptions{changed: changed, pins: pins}
+}
+
+// reads reports whether a file can change the install's build.
+func (t *install) reads(path string) bool {
+	_, included := t.files[path]
+	if included || slices.ContainsFunc(t.tree, func(k *kustomization) bool { return k.readable[path] }) {
+		return true
+	}
+	isInFile := func(n *document.Node) bool { return n != nil && t.tracer.pathOf[n.File().Name] == path }
+	return t.deployment != nil && (isInFile(t.deployment.Source) || slices.ContainsFunc(t.deployment.Written, isInFile))
+}
+
+// lastProof remembers what a proof last held for. Once any proof refuses a pin, all are asked again.
+type lastProof struct{ held atomic.Pointer[buildOptions] }
+
+// unlessHeld runs a proof, unless it has held for the same changes and pins.
+func (l *lastProof) unlessHeld(v buildOptions, prove func() scan.Problems) scan.Problems {
+	held := l.held.Load()
+	if held != nil && slices.Equal(held.pins, v.pins) && maps.EqualFunc(held.changed, v.changed, bytes.Equal) {
+		return nil
+	}
+	problems := prove()
+	if len(problems) == 0 {
+		l.held.Store(&v)
+	}
+	return problems
 }
 
 // hasInSettings reports whether a site belongs to the object that deploys the install, or to its variables.
@@ -52,6 +89,10 @@ func (t *install) hasInSettings(site *scan.Site) bool {
 }
 
 func (t *install) compareBuilds(ctx context.Context, v buildOptions) scan.Problems {
+	var plain sync.WaitGroup
+	plain.Go(func() { t.plainBuild(ctx) })
+	built, err := t.build(ctx, v)
+	plain.Wait()
 	old := t.plainBuild(ctx)
 	switch err := old.err; {
 	case err != nil && t.role != certain && !t.incomplete() && ctx.Err() == nil:
@@ -59,7 +100,6 @@ func (t *install) compareBuilds(ctx context.Context, v buildOptions) scan.Proble
 	case err != nil:
 		return refuse(v.pins, t.label+" fails, so a pin cannot be verified: "+lastCause(err), "")
 	}
-	built, err := t.build(ctx, v)
 	if err == nil {
 		err = comparison(v.pins).builds(old.objects, built.objects, t.provedByReader)
 	}

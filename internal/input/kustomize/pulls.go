@@ -72,19 +72,18 @@ type addressed interface {
 }
 
 // proveAddresses is a [scan.Proof]. It builds the install again if a chart or an artifact of its objects is relocated.
-func (t *install) proveAddresses(
-	ctx context.Context, changes []document.Change, pins []scan.Pin,
-) (problems scan.Problems) {
-	before := t.plainBuild(ctx).Claimed
-	addresses := t.addressesIn(before, pins)
+func (t *install) proveAddresses(ctx context.Context, changes []document.Change, pins []scan.Pin) scan.Problems {
+	addresses := t.addressesIn(t.plainBuild(ctx).Claimed, pins)
 	if len(addresses) == 0 {
 		return nil
 	}
-	changed := map[string][]byte{}
-	for _, change := range changes {
-		changed[t.tracer.pathOf[change.Name]] = change.After
-	}
-	built, err := t.build(ctx, buildOptions{changed: changed, pins: pins})
+	v := t.partOfPlan(changes, pins)
+	return t.provedAddresses.unlessHeld(v, func() scan.Problems { return t.compareAddresses(ctx, v, addresses) })
+}
+
+func (t *install) compareAddresses(ctx context.Context, v buildOptions, addresses []address) (problems scan.Problems) {
+	before := t.plainBuild(ctx).Claimed
+	built, err := t.build(ctx, v)
 	var after []*document.Node
 	if err == nil {
 		after = t.tracer.scanner.Manifests("", built.objects).Claimed

@@ -3,6 +3,7 @@ package kustomize
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"sigs.k8s.io/kustomize/api/types"
 )
@@ -18,6 +19,11 @@ func (t *install) patchesDefinitionIn(data []byte) bool {
 	return t.has(func(spec *types.Kustomization) bool {
 		return slices.ContainsFunc(spec.Patches, targets) || slices.ContainsFunc(spec.PatchesJson6902, targets)
 	})
+}
+
+// lacksObject reports whether a build failed for a patch with no object, which no schema can help.
+func lacksObject(err error) bool {
+	return strings.Contains(err.Error(), "failed to find unique target for patch")
 }
 
 // withoutSchemas drops the spec of each CustomResourceDefinition. A build would spend most of its time on those.

@@ -32,7 +32,7 @@ func (k *kustomization) settingsOf(entry string) string {
 	if isInline(entry) {
 		return entry
 	}
-	if isRemote(entry) || k.graph.isFetched(k.dir) && k.confine(entry) != nil {
+	if isRemote(entry) || k.graph.isFetched(k.dir) && !k.readable[k.resolve(entry)] {
 		return ""
 	}
 	files := map[string]Use{k.resolve(entry): Manifest}

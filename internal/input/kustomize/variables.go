@@ -119,7 +119,7 @@ const substituteKey = "kustomize.toolkit.fluxcd.io/substitute"
 // apply returns an object as JSON, which is quicker to make and to scan than YAML.
 // It counts the words that hold a variable.
 func (v *variables) apply(object *resource.Resource, expressions map[string]int) ([]byte, error) {
-	data, err := object.MarshalJSON()
+	data, err := marshalJSON(&object.RNode)
 	if v == nil || err != nil || !strings.Contains(string(data), "$") {
 		return data, err
 	}
