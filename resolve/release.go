@@ -31,8 +31,10 @@ type Release struct {
 	Needs []ref.Ref `json:"needs,omitempty"`
 	// Graph is empty for a release that was not taken from an update graph.
 	Graph GraphNode `json:"graph,omitzero"`
-	// PathFrom are versions that a run gave up while it added this one. A repeat of that run keeps their paths.
-	PathFrom []string `json:"pathFrom,omitempty"`
+	// PathFrom are the earlier releases from which a run planned a path through this one. PathPruned says that it gave them up.
+	// They let a later run finish that path, or repeat it.
+	PathFrom   []string `json:"pathFrom,omitempty"`
+	PathPruned bool     `json:"pathPruned,omitempty"`
 }
 
 // GraphNode is the part of the update graph that leads to one release.
@@ -129,6 +131,7 @@ func (r *Release) update(later *Release) *Release {
 	}
 	if merged.PathFrom == nil {
 		merged.PathFrom = r.PathFrom
+		merged.PathPruned = r.PathPruned
 	}
 	merged.Graph = r.Graph.update(later.Graph)
 	return &merged

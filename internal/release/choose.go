@@ -85,9 +85,8 @@ func (j *Job) plan(ctx context.Context, request *Request, architecture string, o
 	}
 	for _, node := range plan.Releases() {
 		expected := resolve.Release{Version: node.Version, Architecture: architecture, OKD: okd, Graph: plan.Graph.Describe(node)}
-		if j.Prune {
-			expected.PathFrom = plan.Origins(node.Version)
-		}
+		expected.PathFrom = plan.Origins(node.Version)
+		expected.PathPruned = j.Prune && expected.PathFrom != nil
 		result.choices = append(result.choices, choice{request, node.Image, expected})
 	}
 	return result

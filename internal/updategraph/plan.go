@@ -40,7 +40,7 @@ type Plan struct {
 	planner  *Planner
 	channels map[string]*Graph
 	chosen   map[string]bool
-	// origins holds the earlier versions from which a path leads to each version.
+	// origins holds the earlier versions from which a path leads through each version.
 	origins map[string][]string
 }
 
@@ -49,7 +49,7 @@ func (p *Plan) Releases() []*Node {
 	return slices.DeleteFunc(p.Graph.Nodes(), func(n *Node) bool { return !p.chosen[n.Version] })
 }
 
-// Origins returns the versions of earlier runs from which a path to this one was planned.
+// Origins returns the versions of earlier runs from which a path through this one was planned.
 func (p *Plan) Origins(version string) []string { return p.origins[version] }
 
 // NoPathError says that a cluster cannot be updated from one version to another.
@@ -200,58 +200,24 @@ func (p *Plan) joinRanges(ctx context.Context, all []ends) error {
 	return nil
 }
 
-// joinEarlier adds a path from each earlier release that a cluster is likely to run, to the nearest range above it.
-func (p *Plan) joinEarlier(ctx context.Context, all []ends) error {
-	for _, origin := range p.earlierVersions(all) {
-		i := slices.IndexFunc(all, func(e ends) bool { return resolve.CompareVersions(origin, e.high) <= 0 })
-		if i < 0 || origin == all[i].high {
-			continue
-		}
-		if err := p.join(ctx, origin, all[i]); err != nil {
-			err = fmt.Errorf("%s was mirrored before, and %w", origin, err)
-			return advice.Attach(err, advice.NoUpdatePath.To("go on without one", ""))
-		}
-		p.origins[all[i].high] = append(p.origins[all[i].high], origin)
-	}
-	return nil
-}
-
-// earlierVersions returns the newest earlier version, and the newest in the series of each range.
-func (p *Plan) earlierVersions(all []ends) []string {
-	var versions []string
-	var newest string
-	newestIn := map[series]string{}
-	for _, release := range p.planner.Earlier {
-		if slices.ContainsFunc(all, func(e ends) bool { return e.high == release.Version }) {
-			versions = append(versions, release.PathFrom...)
-		}
-		// A nightly build is in no graph, so no path can start there.
-		if len(release.Graph.Channels) > 0 || p.Graph.Node(release.Version) != nil {
-			newest = release.Version
-			newestIn[seriesOf(newest)] = newest
-		}
-	}
-	versions = append(versions, newest)
-	for _, e := range all {
-		versions = append(versions, newestIn[seriesOf(e.high)])
-	}
-	slices.SortFunc(versions, resolve.CompareVersions)
-	return slices.DeleteFunc(slices.Compact(versions), func(version string) bool { return version == "" })
-}
-
 // join chooses a path from a version to the newest release of a range.
 func (p *Plan) join(ctx context.Context, from string, target ends) error {
+	_, err := p.choosePath(ctx, from, target)
+	return err
+}
+
+func (p *Plan) choosePath(ctx context.Context, from string, target ends) (Path, error) {
 	if from == target.high {
-		return nil
+		return nil, nil
 	}
 	path := p.Graph.Path(from, target.high, p.chosen)
 	for path == nil {
 		known := len(p.channels)
 		if err := p.read(ctx, p.channelsBetween(from, target)); err != nil {
-			return err
+			return nil, err
 		}
 		if len(p.channels) == known {
-			return p.noPath(from, target.high)
+			return nil, p.noPath(from, target.high)
 		}
 		path = p.Graph.Path(from, target.high, p.chosen)
 	}
@@ -261,7 +227,7 @@ func (p *Plan) join(ctx context.Context, from string, target ends) error {
 	if !slices.ContainsFunc(p.Paths, func(other Path) bool { return slices.Equal(other.Versions(), path.Versions()) }) {
 		p.Paths = append(p.Paths, path)
 	}
-	return nil
+	return path, nil
 }
 
 // channelsBetween returns the channels through which a path may lead, as far as the graph shows them.

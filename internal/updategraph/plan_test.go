@@ -81,6 +81,7 @@ func TestPlan(t *testing.T) {
 func TestARepeatedRunKeepsThePathFromWhatItPruned(t *testing.T) {
 	p := plannerOf(map[string]string{"c": "1.0.0>1.0.1 1.0.1>1.0.2"}, "1.0.1", "1.0.2")
 	p.Earlier[1].PathFrom = []string{"1.0.0"}
+	p.Earlier[1].PathPruned = true
 	plan, err := p.Plan(t.Context(), Range{Channel: "c"})
 	if got := strings.Join(versionsOf(plan), " "); err != nil || got != "1.0.1 1.0.2" {
 		t.Errorf("got %s, %v", got, err)

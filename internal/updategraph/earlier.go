@@ -1,0 +1,74 @@
+package updategraph
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/pinmirror/pinmirror/internal/advice"
+	"github.com/pinmirror/pinmirror/resolve"
+)
+
+// joinEarlier adds a path from each earlier release that a cluster is likely to run, to the nearest range above it.
+func (p *Plan) joinEarlier(ctx context.Context, all []ends) error {
+	origins := append(p.newestEarlier(all), p.earlierOrigins(all)...)
+	slices.SortFunc(origins, resolve.CompareVersions)
+	for _, origin := range slices.Compact(origins) {
+		i := slices.IndexFunc(all, func(e ends) bool { return resolve.CompareVersions(origin, e.high) <= 0 })
+		if origin == "" || i < 0 {
+			continue
+		}
+		path, err := p.choosePath(ctx, origin, all[i])
+		if err != nil {
+			err = fmt.Errorf("%s was mirrored before, and %w", origin, err)
+			return advice.Attach(err, advice.NoUpdatePath.To("go on without one", ""))
+		}
+		for _, edge := range path {
+			p.origins[edge.To] = append(p.origins[edge.To], origin)
+		}
+	}
+	return nil
+}
+
+// newestEarlier returns the newest earlier version, and the newest in the series of each range. Any may be "".
+func (p *Plan) newestEarlier(all []ends) []string {
+	var newest string
+	newestIn := map[series]string{}
+	for _, release := range p.planner.Earlier {
+		// A nightly build is in no graph, so no path can start there.
+		if len(release.Graph.Channels) > 0 || p.Graph.Node(release.Version) != nil {
+			newest = release.Version
+			newestIn[seriesOf(newest)] = newest
+		}
+	}
+	versions := []string{newest}
+	for _, e := range all {
+		versions = append(versions, newestIn[seriesOf(e.high)])
+	}
+	return versions
+}
+
+// earlierOrigins returns the start of each path that an earlier run did not finish, and of each that it
+// planned to the same release while it pruned. Without those, a repeat of that run would drop the path.
+func (p *Plan) earlierOrigins(all []ends) (origins []string) {
+	for _, release := range p.planner.Earlier {
+		isRepeat := release.PathPruned && slices.ContainsFunc(all, func(e ends) bool { return e.high == release.Version })
+		for _, origin := range release.PathFrom {
+			if reached := p.planner.reachedFrom(origin); isRepeat || reached[origin] && !reached[release.Version] {
+				origins = append(origins, origin)
+			}
+		}
+	}
+	return origins
+}
+
+// reachedFrom returns the earlier releases to which the mirror can already take a cluster. It is empty if the mirror lacks origin.
+func (p *Planner) reachedFrom(origin string) map[string]bool {
+	reached := map[string]bool{}
+	for _, release := range p.Earlier {
+		if release.Version == origin || slices.ContainsFunc(release.Graph.Updates, func(u resolve.Update) bool { return reached[u.From] }) {
+			reached[release.Version] = true
+		}
+	}
+	return reached
+}
