@@ -189,6 +189,16 @@ func (l *Lock) Releases() []LockedRelease {
 	return slices.CompactFunc(all, func(a, b LockedRelease) bool { return a.Image == b.Image })
 }
 
+// GraphImage returns the one that has its tag, if the lock has any.
+func (l *Lock) GraphImage() (Image, bool) {
+	for _, image := range l.Images {
+		if image.OwnTag && l.DetailsOf(image.Ref).Kind == KindGraph {
+			return image, true
+		}
+	}
+	return Image{}, false
+}
+
 // SetTargetPaths gives a [Details.TargetPath] to each image of some repositories that has none.
 func (l *Lock) SetTargetPaths(paths map[ref.Repo]string) {
 	for _, image := range l.Images {

@@ -176,13 +176,10 @@ func UpdateServiceName(layout mirror.Layout) string {
 
 // updateServices returns the UpdateService for the repository of the newest release, if the lock has a graph image.
 func updateServices(lock *resolve.Lock, nodes mirror.Mapping) []map[string]any {
-	i := slices.IndexFunc(lock.Images, func(image resolve.Image) bool {
-		return image.OwnTag && lock.DetailsOf(image.Ref).Kind == resolve.KindGraph
-	})
-	if i < 0 {
+	graph, exists := lock.GraphImage()
+	if !exists {
 		return nil
 	}
-	graph := lock.Images[i].Ref
 	// Another job may bring the releases.
 	usual := []resolve.LockedRelease{{Image: ref.Ref{Repo: resolve.ReleaseRepo}, Release: &resolve.Release{}}}
 	place := nodes.WithPaths(nodes.Layout.ReleasePaths(usual)).Repo(resolve.ReleaseRepo)
@@ -196,7 +193,7 @@ func updateServices(lock *resolve.Lock, nodes mirror.Mapping) []map[string]any {
 		"spec": map[string]any{
 			"replicas":       2,
 			"releases":       place.String(),
-			"graphDataImage": nodes.Repo(graph.Repo).At(graph.Digest).String(),
+			"graphDataImage": nodes.Repo(graph.Ref.Repo).At(graph.Ref.Digest).String(),
 		},
 	}}
 }

@@ -95,7 +95,7 @@ func (j *Job) plan(ctx context.Context, request *Request, architecture string, o
 // earlier returns the releases of earlier runs from which a cluster could go on to one of this kind.
 func (j *Job) earlier(architecture string, okd bool) []*resolve.Release {
 	var releases []*resolve.Release
-	for _, release := range j.Earlier {
+	for _, release := range j.Earlier.Releases() {
 		if release.Architecture == architecture && release.OKD == okd {
 			releases = append(releases, release.Release)
 		}

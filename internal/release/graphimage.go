@@ -35,16 +35,35 @@ const (
 // graphImage has the path and the tag that oc-mirror gives it.
 var graphImage = ref.Repo{Host: layers.LocalHost, Path: "openshift/graph-image"}.Tagged("latest")
 
+// GraphImage builds the graph image, if a request asks for it.
+// Where another update service stands in for Red Hat's and has no data, the mirror's graph image stays, as in oc-mirror.
+func (j *Job) GraphImage(ctx context.Context) ([]content.Item, scan.Problems) {
+	i := slices.IndexFunc(j.Requests, func(r Request) bool { return r.Graph })
+	if i < 0 {
+		return nil, nil
+	}
+	request := j.Requests[i]
+	need := resolve.Need{File: request.Place.File, Line: request.Place.Line}
+	earlier, hasEarlier := j.Earlier.GraphImage()
+	files, err := j.graphData(ctx, hasEarlier)
+	if errors.Is(err, errNoOwnGraphData) {
+		item := content.New(earlier, resolve.KindGraph, need)
+		item.Original = j.Earlier.DetailsOf(earlier.Ref).Original
+		warning := request.problem("the graph image", fmt.Errorf("that of an earlier run stays, because %w", err))
+		return []content.Item{item}, scan.Problems{warning.AsWarning()}
+	}
+	var item content.Item
+	if err == nil {
+		item, err = j.buildGraphImage(ctx, files, need)
+	}
+	if err != nil {
+		return nil, scan.Problems{request.problem("the graph image", err)}
+	}
+	return []content.Item{item}, nil
+}
+
 // buildGraphImage puts the graph's data on the base image. The same data and base give the same digest.
-func (j *Job) buildGraphImage(ctx context.Context, place scan.Place) (content.Item, error) {
-	data, err := j.graphData(ctx)
-	if err != nil {
-		return content.Item{}, err
-	}
-	files, err := unpackGraphData(data)
-	if err != nil {
-		return content.Item{}, fmt.Errorf("reading the graph's data: %w", err)
-	}
+func (j *Job) buildGraphImage(ctx context.Context, files map[string][]byte, need resolve.Need) (content.Item, error) {
 	name := cmp.Or(j.GraphBase, DefaultGraphBase)
 	base, err := j.openBase(ctx, name)
 	if err != nil {
@@ -72,7 +91,7 @@ func (j *Job) buildGraphImage(ctx context.Context, place scan.Place) (content.It
 		},
 	})
 	image := resolve.Image{Ref: graphImage.WithDigest(built.Digest), OwnTag: true}
-	item := content.New(image, resolve.KindGraph, resolve.Need{File: place.File, Line: place.Line})
+	item := content.New(image, resolve.KindGraph, need)
 	item.Original = base.Ref
 	return item, err
 }

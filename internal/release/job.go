@@ -27,8 +27,8 @@ type Job struct {
 	// Tags resolves tags.
 	Tags resolve.Source
 	Skip scan.Exceptions
-	// Earlier are the releases that the mirror has, oldest first. Prune says that the run gives them up.
-	Earlier []resolve.LockedRelease
+	// Earlier is what the mirror has. Prune says that the run gives that up.
+	Earlier resolve.Lock
 	Prune   bool
 
 	// Releases and Paths are the result of [Job.Read].
@@ -228,17 +228,4 @@ func (r *Release) Items() []content.Item {
 		items = append(items, item)
 	}
 	return items
-}
-
-// GraphImage builds the graph image, if a request asks for it.
-func (j *Job) GraphImage(ctx context.Context) ([]content.Item, scan.Problems) {
-	i := slices.IndexFunc(j.Requests, func(r Request) bool { return r.Graph })
-	if i < 0 {
-		return nil, nil
-	}
-	item, err := j.buildGraphImage(ctx, j.Requests[i].Place)
-	if err != nil {
-		return nil, scan.Problems{j.Requests[i].problem("the graph image", err)}
-	}
-	return []content.Item{item}, nil
 }

@@ -23,13 +23,9 @@ type ChannelSummary struct {
 
 // Channels returns those that have a release, by series and name. Only the graph's data lists them.
 func (s *Services) Channels(ctx context.Context) ([]ChannelSummary, error) {
-	data, err := s.graphData(ctx)
+	files, err := s.graphData(ctx, false)
 	if err != nil {
 		return nil, err
-	}
-	files, err := unpackGraphData(data)
-	if err != nil {
-		return nil, fmt.Errorf("reading the graph's data: %w", err)
 	}
 	summaries := []ChannelSummary{}
 	for name, file := range files {

@@ -116,19 +116,32 @@ func (s *Services) graphURLs(channel, architecture string, okd bool) []*url.URL 
 	return []*url.URL{address}
 }
 
-// graphData returns the archive from which an update service makes its graph.
-// A service that stands in for Red Hat's is asked first.
-func (s *Services) graphData(ctx context.Context) ([]byte, error) {
+// errNoOwnGraphData is the error for an update service that stands in for Red Hat's, and does not have the graph's data.
+var errNoOwnGraphData = errors.New("the update service does not offer the graph's data")
+
+// graphData returns the files from which an update service makes its graph.
+// A service that stands in for Red Hat's is asked first, and alone if onlyOwn is set.
+func (s *Services) graphData(ctx context.Context, onlyOwn bool) (map[string][]byte, error) {
 	if s.UpdateURL != nil && strings.HasSuffix(s.UpdateURL.Path, "/v1/graph") {
-		if data, err := s.Client.Download(ctx, s.UpdateURL.JoinPath("../../graph-data"), maxGraphDataSize); err == nil {
-			return data, nil
+		if files, err := s.readGraphData(ctx, s.UpdateURL.JoinPath("../../graph-data")); err == nil {
+			return files, nil
 		}
 	}
-	data, err := s.Client.Download(ctx, mustParseURL(graphDataURL), maxGraphDataSize)
-	if err != nil {
-		return nil, fmt.Errorf("reading %s: %w", graphDataURL, err)
+	if s.UpdateURL != nil && onlyOwn {
+		return nil, errNoOwnGraphData
 	}
-	return data, nil
+	return s.readGraphData(ctx, mustParseURL(graphDataURL))
+}
+
+func (s *Services) readGraphData(ctx context.Context, address *url.URL) (files map[string][]byte, err error) {
+	data, err := s.Client.Download(ctx, address, maxGraphDataSize)
+	if err == nil {
+		files, err = unpackGraphData(data)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the graph's data from %s: %w", address.Host, err)
+	}
+	return files, nil
 }
 
 func mustParseURL(text string) *url.URL {

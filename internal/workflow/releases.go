@@ -3,6 +3,7 @@ package workflow
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
@@ -62,12 +63,10 @@ func (r *Runner) releaseServices(options release.Options) (*release.Services, er
 }
 
 func (s *releaseSource) items(ctx context.Context, earlier past) ([]content.Item, scan.Problems) {
-	history := &resolve.Lock{}
-	history.Merge(earlier.held())
-	for _, lock := range s.upgradeFrom {
-		history.Merge(lock)
+	for _, name := range slices.Sorted(maps.Keys(s.upgradeFrom)) {
+		s.job.Earlier.Merge(s.upgradeFrom[name])
 	}
-	s.job.Earlier = history.Releases()
+	s.job.Earlier.Merge(earlier.held())
 	s.job.Prune = earlier.prune
 	problems := s.runner.readReleases(ctx, s.job)
 	var items []content.Item

@@ -97,8 +97,12 @@ func (s *Service) UpdateURL() string { return s.URL + "/api/v1/graph" }
 // SignatureURL returns the address of the store.
 func (s *Service) SignatureURL() string { return s.URL + "/signatures/" }
 
-// SetGraphData publishes data in which stable-4.18 has some versions.
+// SetGraphData publishes data in which stable-4.18 has some versions. With none, it withdraws the data.
 func (s *Service) SetGraphData(versions ...string) {
+	if len(versions) == 0 {
+		s.files.Delete("/api/graph-data")
+		return
+	}
 	channel := mustJSON(map[string]any{"name": "stable-4.18", "versions": versions})
 	files := map[string][]byte{"version": []byte("1.1.0\n"), "channels/stable-4.18.yaml": channel}
 	s.files.Store("/api/graph-data", registrytest.FilesLayer(files).Bytes)
