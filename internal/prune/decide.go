@@ -103,7 +103,7 @@ func newGuards(r *repository, records *records, keep *keepList) *guards {
 		}
 		g.others[e.Ref.Digest] = true
 		g.sourceTags[e.Ref.Digest] = append(g.sourceTags[e.Ref.Digest], e.Ref.Tag)
-		if e.Needed() && e.ByTag {
+		if e.Needed() && e.NeedsTag() {
 			g.pulled[e.Ref.ByTag().Tag] = e.job.Name
 		}
 	}

@@ -196,6 +196,7 @@ func (e Entry) updated(later Entry) Entry {
 	e.Foreign = e.Foreign || later.Foreign
 	e.Owners = e.Owners.with(later.Owners...)
 	e.ByTag = e.ByTag || later.ByTag
+	e.OwnTag = e.OwnTag || later.OwnTag
 	e.Only = e.Only.Union(later.Only)
 	e.Resolved = latest(e.Resolved, later.Resolved)
 	return e
@@ -206,6 +207,7 @@ func (r *Record) unpull(outdated func(Entry) bool) {
 	for i, entry := range r.Images {
 		if outdated(entry) {
 			r.Images[i].ByTag = false
+			r.Images[i].OwnTag = false
 			r.Images[i].Resolved = time.Time{}
 		}
 	}
@@ -216,7 +218,7 @@ func (r *Record) pulledTags() map[ref.Ref]Entry {
 	newest := map[ref.Ref]Entry{}
 	for _, entry := range r.Images {
 		other, known := newest[entry.Ref.ByTag()]
-		if entry.ByTag && (!known || entry.Resolved.After(other.Resolved)) {
+		if entry.NeedsTag() && (!known || entry.Resolved.After(other.Resolved)) {
 			newest[entry.Ref.ByTag()] = entry
 		}
 	}

@@ -64,7 +64,7 @@ func (r *Record) add(run Run, lock *resolve.Lock, now time.Time) {
 		entry.Saved = time.Time{}
 		r.NewestDisk = latest(r.NewestDisk, details.Saved)
 		entry.Resolved = details.Saved
-		if before := pulled[image.Ref.ByTag()].Ref; image.ByTag && before != image.Ref && !now.IsZero() {
+		if before := pulled[image.Ref.ByTag()].Ref; image.NeedsTag() && before != image.Ref && !now.IsZero() {
 			entry.Resolved = cmp.Or(details.Saved, now)
 			moved[before] = true
 		}
@@ -136,7 +136,7 @@ func (r *Record) MovesBack(archive *resolve.Lock) []resolve.Image {
 	}
 	return slices.DeleteFunc(slices.Clone(archive.Images), func(image resolve.Image) bool {
 		now, isPulled := pulled[image.Ref.ByTag()]
-		if !image.ByTag || !isPulled || now.Ref == image.Ref {
+		if !image.NeedsTag() || !isPulled || now.Ref == image.Ref {
 			return true
 		}
 		// Without both dates, an earlier meaning of the tag shows that the archive is older.

@@ -138,8 +138,7 @@ func (p *payload) confirm(expected resolve.Release) (*resolve.Release, error) {
 		return &resolve.Release{Version: p.version, Architecture: p.architecture, OKD: isOKD(p.version)}, nil
 	case expected.Version != p.version:
 		return nil, fmt.Errorf("is the release %s", p.version)
-	case expected.Architecture != p.architecture && expected.Architecture != resolve.MultiArchitecture &&
-		p.architecture != resolve.MultiArchitecture:
+	case expected.Architecture != p.architecture && p.architecture != resolve.MultiArchitecture:
 		return nil, fmt.Errorf("is for %s, and not for %s", p.architecture, expected.Architecture)
 	}
 	return &expected, nil

@@ -70,6 +70,9 @@ func readPayload(ctx context.Context, store *layers.Store, image ref.Ref, only r
 			}
 		}
 	}
+	if only != "" && instances[0] != image.ByDigest() {
+		all.architecture = resolve.MultiArchitecture
+	}
 	return all, nil
 }
 

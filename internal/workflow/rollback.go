@@ -33,6 +33,7 @@ func (d *destination) holdBack(saved *resolve.Lock) error {
 	for i, image := range saved.Images {
 		if slices.Contains(movesBack, image) {
 			saved.Images[i].ByTag = false
+			saved.Images[i].OwnTag = false
 			problem := scan.Problem{
 				Image: image.Ref.ByTag().String(),
 				Cause: "the mirror has a newer image under this tag, so the tag stays as it is",
