@@ -14,7 +14,7 @@ import (
 // arbitraryUID is one from a range that OpenShift gives a project.
 const arbitraryUID = 1000650000
 
-// The root holds what the Containerfile puts there, and two mounts: no passwd, home, /tmp, /dev, /proc or C library.
+// The root holds the binary, the CAs and two mounts. A job with no Git source needs no passwd, home, /tmp or C library.
 func TestRunsAsOpenShiftRunsIt(t *testing.T) {
 	t.Parallel()
 	w := NewWorld(t)
