@@ -17,10 +17,11 @@ import (
 // options returns the arguments with which Argo CD runs helm template.
 func (s source) options(c *chart.Chart) (render.Options, error) {
 	o := render.Options{
-		Name:        cmp.Or(s.text("helm", "releaseName"), literal(s.app.Get("metadata", "name"))),
-		Namespace:   cmp.Or(s.text("helm", "namespace"), literal(s.app.Get("spec", "destination", "namespace"))),
-		KubeVersion: s.text("helm", "kubeVersion"),
-		Line:        cmp.Or(s.Get("chart"), s.Node).Line(),
+		Name:         cmp.Or(s.text("helm", "releaseName"), literal(s.app.Get("metadata", "name"))),
+		Namespace:    cmp.Or(s.text("helm", "namespace"), literal(s.app.Get("spec", "destination", "namespace"))),
+		KubeVersion:  s.text("helm", "kubeVersion"),
+		Line:         cmp.Or(s.Get("chart"), s.Node).Line(),
+		WithoutTests: true,
 	}
 	for _, version := range s.Get("helm", "apiVersions").Items() {
 		o.APIVersions = append(o.APIVersions, version.Text())

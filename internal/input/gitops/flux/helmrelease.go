@@ -101,10 +101,11 @@ func (o object) options(ctx context.Context, c *chart.Chart, template *document.
 	}
 	target := o.Spec("targetNamespace").Text()
 	return render.Options{
-		Name:      cmp.Or(o.Spec("releaseName").Text(), strings.TrimPrefix(target+"-"+o.Name(), "-")),
-		Namespace: cmp.Or(target, o.Namespace()),
-		Renames:   renames(o.WrittenSpec("postRenderers")),
-		Layers:    slices.Concat(files, below, inline, above),
-		Pins:      pins,
+		Name:         cmp.Or(o.Spec("releaseName").Text(), strings.TrimPrefix(target+"-"+o.Name(), "-")),
+		Namespace:    cmp.Or(target, o.Namespace()),
+		Renames:      renames(o.WrittenSpec("postRenderers")),
+		Layers:       slices.Concat(files, below, inline, above),
+		Pins:         pins,
+		WithoutTests: cmp.Or(o.Spec("test", "enable").Text(), "false") == "false",
 	}, nil
 }

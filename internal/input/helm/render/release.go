@@ -34,6 +34,8 @@ type Options struct {
 	APIVersions []string
 	// WithoutOpenShift only warns of the images that OpenShift's APIs would add.
 	WithoutOpenShift bool
+	// WithoutTests leaves out the test hooks, for a controller that does not run them.
+	WithoutTests bool
 	// Renames are the new names that a post-renderer gives to containers' images, by their rendered names.
 	Renames map[string]*document.Node
 	// Layers hold the user's values.

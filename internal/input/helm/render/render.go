@@ -98,6 +98,9 @@ func (r *Release) renderIn(s scenario, v Variant) (Manifests, error) {
 	}
 	all := Manifests{}
 	for name, text := range reply.Rendered {
+		if r.WithoutTests {
+			text = withoutTests(text)
+		}
 		if !strings.HasSuffix(name, "NOTES.txt") {
 			all[Output{name, s}] = asStream(text)
 		}
