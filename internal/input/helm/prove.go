@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/scan"
@@ -24,7 +25,8 @@ func (r *Release) prove(ctx context.Context, changes []document.Change, pins []s
 		return nil
 	}
 	const fix = "give each release and each image values of their own, or pin it by hand"
-	var own, others scan.Problems
+	var own, others, shown scan.Problems
+	effect, _ := errors.AsType[sideEffectError](err)
 	for _, pin := range pins {
 		if pin.Site.Pinner == scan.Pinner(r) {
 			own = append(own, pin.Site.Problem(err.Error(), fix))
@@ -32,15 +34,28 @@ func (r *Release) prove(ctx context.Context, changes []document.Change, pins []s
 			place := scan.Place{File: r.File, Line: r.Line}
 			cause := fmt.Sprintf("the release at %s shares its files with other pins, and %v", place, err)
 			others = append(others, pin.Site.Problem(cause, fix))
+			if effect.shows(pin) {
+				shown = append(shown, pin.Site.Problem(cause, fix))
+			}
 		}
 	}
-	// The release's own pins are dropped first, and only then other pins in its files.
-	if own != nil {
-		return own
-	} else if others != nil {
-		return others
+	// The release's own pins are dropped first, then those that show in its render, and only then all in its files.
+	for _, problems := range []scan.Problems{own, shown, others} {
+		if problems != nil {
+			return problems
+		}
 	}
 	return scan.Problems{{File: changes[0].Name, Cause: err.Error()}}
+}
+
+type sideEffectError struct{ fault }
+
+func (e sideEffectError) Error() string { return "one of the pins does more than pin: " + e.cause }
+
+// shows reports whether the changed text has a pin's digest or its new name.
+func (e sideEffectError) shows(pin scan.Pin) bool {
+	hasDigest := pin.Digest != "" && strings.Contains(e.text, pin.Digest.Encoded())
+	return hasDigest || pin.Relocates() && strings.Contains(e.text, pin.Repo.String())
 }
 
 // verify checks that changes give each pinned image its own digest, and do nothing else.
@@ -57,7 +72,7 @@ func (r *Release) verify(ctx context.Context, changes []document.Change, pins []
 	names := r.newNames(pins)
 	v := r.diffRender(after, names)
 	if len(v.faults) > 0 {
-		return errors.New("one of the pins does more than pin: " + v.faults[0].cause)
+		return sideEffectError{v.faults[0]}
 	}
 	bySite := pinsBySite(pins)
 	written := map[ref.Ref]bool{}
