@@ -34,6 +34,7 @@ const (
 	Notice            Code = "notice"
 	NotFromMirror     Code = "not-from-mirror"
 	FetchedFromSource Code = "fetched-from-source"
+	NotMirrored       Code = "not-mirrored"
 )
 
 // Finding is one reason why the inputs would not work or, if it is a warning, might not.
@@ -58,6 +59,8 @@ type Cluster struct {
 	OnlyFrom ref.Prefixes
 	// Reachable are other servers inside the gap.
 	Reachable ref.Prefixes
+	// Mirrored is the lock of the output folder that Policy comes from. It must have each chart and artifact in its mirror.
+	Mirrored *resolve.Lock
 }
 
 // checker collects the findings of one set of manifests.

@@ -7,6 +7,7 @@ import (
 	"github.com/pinmirror/pinmirror/icsp"
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/scan"
+	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
@@ -31,6 +32,9 @@ func FetchedOutside(site *scan.Site) scan.Problem {
 // checkOrigin reports a site that the cluster would ask for outside the gap, whatever its rules say.
 func (c *checker) checkOrigin(site *scan.Site) {
 	switch {
+	case site.Kind.IsFetched() && site.IsRelocated() && c.wasNotCopied(site):
+		problem := site.Problem("it names the mirror, and no run has copied this version there", "")
+		c.add(NotMirrored, problem.With(advice.RunMirror.With("")))
 	case c.Reachable.Hold(site.Asked()), c.OnlyFrom.Hold(site.Asked()):
 	case site.Kind.IsFetched() && !IsFetchedByCluster(site): // it is only to be copied
 	case c.OnlyFrom != nil:
@@ -39,6 +43,20 @@ func (c *checker) checkOrigin(site *scan.Site) {
 	case c.Policy != nil && IsFetchedByCluster(site) && IsOutside(site, c.mirrors):
 		c.add(FetchedFromSource, FetchedOutside(site))
 	}
+}
+
+// wasNotCopied reports whether a site names the mirror of a lock that lacks it. A tag may have moved at its source since.
+func (c *checker) wasNotCopied(site *scan.Site) bool {
+	if c.Mirrored == nil {
+		return false
+	}
+	_, inMirror := cmp.Or(c.Mirrored.Mirror.PullFrom, c.Mirrored.Mirror.To).Cut(site.Asked())
+	return inMirror && !slices.ContainsFunc(c.Mirrored.Images, func(image resolve.Image) bool {
+		if site.Ref.Tag == "" {
+			return image.Ref.ByDigest() == site.Ref
+		}
+		return image.Ref.ByTag() == site.Ref.ByTag()
+	})
 }
 
 // checkOperator reports an operator from a catalog where no rule is to be relied on. Its bundle names its images.

@@ -24,6 +24,7 @@ var titles = map[Code]string{
 	PolicyConflict:           "Mirror rules would not reach the nodes",
 	NotFromMirror:            "Reference does not name the mirror",
 	FetchedFromSource:        "Controller fetches from a server outside the gap",
+	NotMirrored:              "Chart or artifact has not been copied to the mirror",
 	Notice:                   "Note on an input",
 	Code(icsp.Uncovered):     "No mirror rule covers the image",
 	Code(icsp.Hidden):        "Mirror rule is hidden by a longer one",

@@ -124,6 +124,7 @@ func (r *Runner) Check(ctx context.Context, job CheckJob) (*CheckResult, error) 
 	if job.Mirrored != nil {
 		earlier.addOutput(job.Mirrored)
 		job.asMirrored = true
+		job.Cluster.Mirrored = job.Mirrored
 	}
 	job.Inputs.Relocation = earlier.Relocation
 	s, err := r.scan(ctx, job.ListJob, job.Lock)
