@@ -1,6 +1,7 @@
 package main
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -63,15 +64,19 @@ func sayOperandTags(cmd *cobra.Command, saved *resolve.Lock) {
 	if len(tags) > 0 {
 		say(cmd, "Operators pull %s by a tag that is built in. "+
 			"On OpenShift, creating the rules for tags drains every node. To avoid that, %s",
-			count(len(tags), "image"), waysToAvoidTags(false, tags))
+			count(len(tags), "image"), waysToAvoidTags(nil, nil, tags))
 	}
 }
 
 // waysToAvoidTags says how to need no rule for the tags in the inputs, and for those that are built into operators.
-func waysToAvoidTags(inInputs bool, builtIn []ref.Ref) string {
+func waysToAvoidTags(inInputs []ref.Ref, running map[ref.Ref]bool, builtIn []ref.Ref) string {
 	var ways []string
-	if inInputs {
+	if slices.ContainsFunc(inInputs, func(tag ref.Ref) bool { return !running[tag] }) {
 		ways = append(ways, "pin the inputs (--pin), and give digests in an ImageSetConfiguration.")
+	}
+	if slices.ContainsFunc(inInputs, func(tag ref.Ref) bool { return running[tag] }) {
+		ways = append(ways, "run pinmirror pin on the manifests or charts that these pods come from, and deploy them. "+
+			"Then run this again on a new dump, with --prune.")
 	}
 	if len(builtIn) > 0 {
 		way := "if you use no feature that needs these operands, run mirror or save again with --prune"

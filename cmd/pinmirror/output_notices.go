@@ -22,7 +22,7 @@ func (r *reporter) wroteRules(event workflow.WroteRules) {
 	}
 	say(r.cmd, "%s %s: %s.", verb, result.Dir, strings.Join(result.Files, ", "))
 	if event.TagsServed {
-		printTagNotices(r.cmd, result, event.AllowedTags, event.OperandTags)
+		printTagNotices(r.cmd, event)
 	}
 	printRuleNotices(r.cmd, options, result)
 	sayChanges(r.cmd, event.Changes, true)
@@ -47,8 +47,10 @@ func printRuleNotices(cmd *cobra.Command, options outdir.Options, result *outdir
 }
 
 // printTagNotices warns only of the tags that the user has not allowed.
-func printTagNotices(cmd *cobra.Command, result *outdir.Result, allowed, ofOperands map[ref.Ref]bool) {
-	unasked := slices.DeleteFunc(slices.Clone(result.ByTag), func(tag ref.Ref) bool { return allowed[tag] })
+func printTagNotices(cmd *cobra.Command, event workflow.WroteRules) {
+	result := event.Result
+	ofOperands := event.OperandTags
+	unasked := slices.DeleteFunc(slices.Clone(result.ByTag), func(tag ref.Ref) bool { return event.AllowedTags[tag] })
 	if n := len(result.ByTag) - len(unasked); n > 0 {
 		say(cmd, "As --allow-tag asks, the rules redirect pulls by tag for %s.", count(n, "image"))
 	}
@@ -68,7 +70,7 @@ func printTagNotices(cmd *cobra.Command, result *outdir.Result, allowed, ofOpera
 	drains := "Creating the ImageTagMirrorSet in " + filepath.Join(result.Dir, "itms.yaml") + " drains every node."
 	switch {
 	case len(unasked)+len(builtIn) > 0:
-		say(cmd, "%s To avoid that, %s", drains, waysToAvoidTags(len(unasked) > 0, builtIn))
+		say(cmd, "%s To avoid that, %s", drains, waysToAvoidTags(unasked, event.RunningTags, builtIn))
 	case !result.Pending.Objects:
 	case len(result.ByTag) > 0:
 		say(cmd, "%s", drains)

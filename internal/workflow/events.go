@@ -64,6 +64,8 @@ type (
 		TagsServed  bool
 		// OperandTags are built into operators, so that no pin removes them.
 		OperandTags map[ref.Ref]bool
+		// RunningTags are those of pods. A pin in a dump of them does not reach the cluster.
+		RunningTags map[ref.Ref]bool
 		// AllRelocated says that the inputs name all images at the mirror, so the cluster needs none of the rules.
 		AllRelocated bool
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
@@ -68,6 +69,9 @@ type imageSet struct {
 	// plan pins the inputs. It is nil if they stay as they are.
 	plan        *pin.Plan
 	relocations *relocations
+	// inputs are read again once the plan is written, and needs then has the new places of their images.
+	inputs Inputs
+	needs  map[ref.Ref]resolve.Details
 	// from has the images of all items.
 	from      mirror.Source
 	lookaside *signing.Lookaside
@@ -158,6 +162,7 @@ func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pi
 		sources:     []source{catalogs},
 		items:       found.describe(plan.Items()),
 		relocations: selection.relocations,
+		inputs:      selection.Inputs,
 	}
 	if r.Signatures.Policy != nil {
 		set.from = mirror.CacheManifests(set.from)
@@ -242,6 +247,17 @@ func (s *imageSet) allowedTags() map[ref.Ref]bool {
 	return allowed
 }
 
+// runningTags returns the tags that pods among the inputs run.
+func (s *imageSet) runningTags() map[ref.Ref]bool {
+	running := map[ref.Ref]bool{}
+	for _, site := range s.found.Sites {
+		if site.IsInPod() {
+			running[site.Ref.ByTag()] = true
+		}
+	}
+	return running
+}
+
 // writePins comes before the copy, so that a second run asks for the same digests.
 func (s *imageSet) writePins(ctx context.Context, dryRun bool) {
 	if s.plan == nil {
@@ -277,7 +293,12 @@ func (s *imageSet) copyTo(
 		return mirror.Report{}, &resolve.Lock{}, err
 	}
 	s.writePins(ctx, options.DryRun)
+	var reading sync.WaitGroup
+	if !options.DryRun {
+		reading.Go(func() { s.needs = s.needsAfterPins(ctx) })
+	}
 	report, err := s.copy(ctx, target, d, s.images(), options)
+	reading.Wait()
 	if err != nil {
 		return report, measured(s.complete(&resolve.Lock{}, report.Arrived()), report), err
 	}
@@ -310,6 +331,7 @@ func (s *imageSet) build(ctx context.Context, arrived []resolve.Image) ([]resolv
 // complete fills a lock with what arrived, and drops the catalogs that lack an image.
 func (s *imageSet) complete(lock *resolve.Lock, arrived []resolve.Image) *resolve.Lock {
 	for image, details := range content.ByDigest(s.items) {
+		details.NeededBy = details.Update(s.needs[image]).NeededBy
 		lock.SetDetails(image, forLock(details))
 	}
 	lock.Remotes = s.found.Remotes

@@ -100,6 +100,7 @@ func (r *Runner) prepare(
 		return nil, nil, err
 	}
 	options.Confirmed = d.folder.Refs()
+	selection.Inputs.mirrored = d.folder.Remotes
 	to := &mirrorTarget{destination: d, connects: connect}
 	set, err := r.resolveSet(ctx, selection, options, to)
 	if err != nil {

@@ -22,6 +22,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/input/remote"
 	"github.com/pinmirror/pinmirror/internal/input/running"
 	"github.com/pinmirror/pinmirror/mirror/mapping"
+	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
 
@@ -45,8 +46,11 @@ type Inputs struct {
 
 	// offline downloads no chart, not even for an ImageSetConfiguration.
 	offline bool
-	// copying needs the digest of every chart and artifact. verifying takes those that are relocated from the mirror.
+	// copying needs the digest of every chart and artifact. verifying takes those that are relocated from the mirror,
+	// and all other downloads from the cache if it has them.
 	copying, verifying bool
+	// mirrored are the remote manifests of the last copy.
+	mirrored []resolve.Remote
 }
 
 // Found is what the inputs hold. Faults in them are among its Problems.
@@ -100,7 +104,9 @@ func (r *Runner) read(ctx context.Context, in Inputs, client *registry.Client) (
 	}
 
 	// Each kind of input that is not a plain manifest has its reader here.
-	remotes := &remote.Store{Cache: r.Cache, Client: client, Skip: options.Skip}
+	remotes := &remote.Store{
+		Cache: r.Cache, Client: client, Skip: options.Skip, CacheFirst: in.verifying, Mirrored: in.mirrored,
+	}
 	options.Stores = kustomize.Stores{Remote: remotes, Charts: charts.Store}
 	options.Index = new(input.Index)
 	options.PathReaders = []input.PathReader{charts}
@@ -118,6 +124,7 @@ func (r *Runner) read(ctx context.Context, in Inputs, client *registry.Client) (
 	if err := ctx.Err(); err != nil { // the readers may still be at work
 		return nil, err
 	}
+	result.Problems = append(result.Problems, env.Guesses()...)
 	result.Problems = append(result.Problems, running.Choose(ctx, result.Sites, client, in.Relocation)...)
 	return &Found{
 		Result: result, Config: options.Config, imageSets: imageSets, charts: charts.Store,

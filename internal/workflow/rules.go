@@ -19,6 +19,7 @@ type rulesJob struct {
 	arrived     *resolve.Lock
 	namespace   string
 	allowedTags map[ref.Ref]bool
+	runningTags map[ref.Ref]bool
 	// partial says that something failed, so that pruning would drop what is still needed.
 	partial bool
 	// ways are those out of a catalog that is refused, beside pruning.
@@ -31,6 +32,7 @@ func (s *imageSet) rulesJob(arrived *resolve.Lock, failed error) rulesJob {
 		arrived:     arrived,
 		namespace:   s.catalogs.names.Namespace,
 		allowedTags: s.allowedTags(),
+		runningTags: s.runningTags(),
 		partial:     failed != nil,
 		ways:        []advice.Advice{advice.UpgradeFrom.To("build it again with that path", "")},
 	}
@@ -71,7 +73,8 @@ func (d *destination) writeRules(job rulesJob) (*Result, error) {
 		AllowedTags:  job.allowedTags,
 		TagsServed:   unserved == nil,
 		OperandTags:  operandTags,
-		AllRelocated: isAllRelocated(job.arrived),
+		RunningTags:  job.runningTags,
+		AllRelocated: isAllRelocated(job.arrived) && !job.partial,
 	})
 	return result, errors.Join(unserved, refusedCatalogs(rules, job.ways, out.Prune))
 }

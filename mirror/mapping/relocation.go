@@ -3,6 +3,7 @@ package mapping
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pinmirror/pinmirror/resolve"
@@ -79,6 +80,14 @@ func (r *Relocation) decoded(repo ref.Repo) ref.Repo {
 		}
 	}
 	return ref.Repo{}
+}
+
+// IsUntraced reports whether a repository lies in a mirror, and its source is not known.
+func (r *Relocation) IsUntraced(repo ref.Repo) bool {
+	return r != nil && r.Source(repo) == repo && slices.ContainsFunc(r.mirrors, func(mirror Mapping) bool {
+		_, inMirror := mirror.To.Cut(repo)
+		return inMirror
+	})
 }
 
 // Place returns the repository that a reference to repo is to name. One that is in the target already stays.

@@ -14,7 +14,6 @@ import (
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
-	"github.com/pinmirror/pinmirror/internal/input/kustomize"
 	"github.com/pinmirror/pinmirror/internal/input/remote"
 	"github.com/pinmirror/pinmirror/internal/scan"
 )
@@ -26,18 +25,27 @@ type Upstream struct {
 	Layer    remote.Layer
 	// Names are those by which a user can skip what is read from there. Nothing is then fetched.
 	Names []string
+	// Bootstrapped says that a tool has set it up as the repository that holds its own objects.
+	Bootstrapped bool
 }
 
-var errNoUpstream = errors.New("its address is not known")
+var (
+	errNoUpstream = errors.New("its address is not known")
+	errSkipped    = errors.New("a skip pattern names it")
+)
 
 // Repository returns the files that an object names. home is the object in a file.
 func (e *Env) Repository(ctx context.Context, object, home *document.Node, from Upstream) Git {
 	isArtifact := from.Artifact.Name != ""
-	g := Git{URL: from.URL, Object: home, noClone: isArtifact || e.Inputs.IsFetched(object), store: e.Remote}
+	g := Git{
+		URL: from.URL, Object: home, noClone: isArtifact || e.Inputs.IsFetched(object),
+		bootstrapped: from.Bootstrapped, identities: &e.identities, store: e.Remote,
+	}
+	g.isInHistory = func(download *remote.Download, gitDir string) bool { return download.IsIn(ctx, gitDir) }
 	g.download = func() (*remote.Download, error) {
 		switch {
 		case slices.ContainsFunc(from.Names, e.Remote.Skips):
-			return nil, errors.New("a skip pattern names it")
+			return nil, errSkipped
 		case isArtifact:
 			origin := e.Charts.Locate(ctx, from.Artifact)
 			if origin.Err != nil {
@@ -56,27 +64,6 @@ func (e *Env) Repository(ctx context.Context, object, home *document.Node, from 
 func (g Git) IsLocal(name string, inputs []string) bool {
 	_, err := g.Local(name)
 	return err == nil || len(g.Find(name, inputs)) > 0
-}
-
-// differsFrom reports whether the download shows that the tree around the object is another project. Without a
-// remote to go by, that tree is only a guess. A fork or a copy has the object's file, or a manifest beside it.
-func (g Git) differsFrom(root string) bool {
-	file, _ := g.own()
-	folder, err := filepath.Rel(root, filepath.Dir(file))
-	if err != nil || !filepath.IsLocal(folder) || g.download == nil || g.HasRemote() {
-		return false
-	}
-	download, err := g.download()
-	if err != nil {
-		return false
-	}
-	beside, _ := os.ReadDir(filepath.Dir(file)) // the object was read from there
-	return !slices.ContainsFunc(beside, func(entry fs.DirEntry) bool {
-		_, err := os.Lstat(filepath.Join(download.Path, folder, entry.Name()))
-		name := entry.Name()
-		isTelling := !kustomize.IsFile(name) && name[0] != '.' && filepath.Ext(name) == filepath.Ext(file)
-		return err == nil && (isTelling || name == filepath.Base(file))
-	})
 }
 
 // Fetch returns the real path of a file or a folder in the repository's download.

@@ -24,9 +24,12 @@ type Git struct {
 	Object *document.Node
 
 	// noClone keeps the user's files from an object that was fetched.
-	noClone  bool
-	download func() (*remote.Download, error)
-	store    *remote.Store
+	noClone      bool
+	bootstrapped bool
+	identities   *identities
+	isInHistory  func(download *remote.Download, gitDir string) bool
+	download     func() (*remote.Download, error)
+	store        *remote.Store
 }
 
 var errNoClone = errors.New("it is in a Git repository, and this file does not lie in a clone of it")
@@ -37,49 +40,10 @@ func (g Git) own() (file, root string) {
 	return file, fspath.Repository(file)
 }
 
-// isClonedAt compares the last part of the name only, since clones differ in host and protocol.
-// It cannot rule out a repository with no remote.
-func (g Git) isClonedAt(root string) bool {
-	remotes := remotesOf(root)
-	return g.URL == "" || len(remotes) == 0 || slices.ContainsFunc(remotes, g.isNamed)
-}
-
-// HasRemote reports whether the object lies in a clone that has a remote of the repository's owner and name.
+// HasRemote reports whether the object lies in a clone that has the repository as a remote.
 func (g Git) HasRemote() bool {
 	_, root := g.own()
-	if root == "" || g.noClone {
-		return false
-	}
-	owner := func(url string) string {
-		return path.Base(path.Dir(strings.ReplaceAll(strings.TrimRight(url, "/"), ":", "/")))
-	}
-	return g.URL == "" || slices.ContainsFunc(remotesOf(root), func(url string) bool {
-		return g.isNamed(url) && strings.EqualFold(owner(url), owner(g.URL))
-	})
-}
-
-// remotesOf returns the URLs in a clone's settings. A linked worktree and a submodule keep those in another folder.
-func remotesOf(root string) (urls []string) {
-	follow := func(dir, file, prefix string) string {
-		data, err := os.ReadFile(filepath.Join(dir, file))
-		target := strings.TrimSpace(strings.TrimPrefix(string(data), prefix))
-		switch {
-		case err != nil:
-			return ""
-		case filepath.IsAbs(target):
-			return target
-		}
-		return filepath.Join(dir, target)
-	}
-	dir := cmp.Or(follow(root, ".git", "gitdir:"), filepath.Join(root, ".git"))
-	dir = cmp.Or(follow(dir, "commondir", ""), dir)
-	config, _ := os.ReadFile(filepath.Join(dir, "config"))
-	for line := range strings.Lines(string(config)) {
-		if _, url, found := strings.Cut(line, "url = "); found {
-			urls = append(urls, strings.TrimSpace(url))
-		}
-	}
-	return urls
+	return root != "" && !g.noClone && (g.URL == "" || kinshipOf(g.URL, remotesOf(root)) == cloned)
 }
 
 func (g Git) isNamed(url string) bool {
@@ -92,7 +56,7 @@ func (g Git) Name() string { return strings.TrimSuffix(path.Base(g.URL), ".git")
 // Local returns the path of a file or folder of the repository, if the object lies in a clone that has it.
 func (g Git) Local(name string) (string, error) {
 	_, root := g.own()
-	if root == "" || g.noClone || !g.isClonedAt(root) || g.differsFrom(root) {
+	if root == "" || g.noClone || g.URL != "" && kinshipOf(g.URL, remotesOf(root)) == unrelated {
 		return "", errNoClone
 	}
 	name = filepath.FromSlash(path.Clean(strings.TrimPrefix(name, "/")))
@@ -103,11 +67,14 @@ func (g Git) Local(name string) (string, error) {
 	if _, err := os.Stat(local); err != nil {
 		return "", fs.ErrNotExist
 	}
+	if !g.isAt(root) {
+		return "", errNoClone
+	}
 	return fspath.Display(local), fspath.Confine(root, local)
 }
 
 // Find returns the folders that are a folder of the repository: in a clone, in a
-// folder of the repository's name, or in the tree around the object if that has no .git.
+// folder of the repository's name outside the object's clone, or in the tree around the object if that has no .git.
 func (g Git) Find(name string, folders []string) []string {
 	if g.noClone {
 		return nil
@@ -120,13 +87,26 @@ func (g Git) Find(name string, folders []string) []string {
 		case !ends:
 			return false
 		case fspath.IsRepository(root):
-			return g.isClonedAt(root) && (g.URL != "" || root == own) && !g.differsFrom(root)
+			return (g.URL != "" || root == own) && g.isAt(root)
 		}
 		holdsObject := strings.HasPrefix(file, root+string(filepath.Separator))
 		isAround := own == "" && holdsObject && (below != "" || g.URL == "")
-		return g.isNamed(filepath.Base(root)) || isAround && !g.differsFrom(root)
+		// A folder in the clone is often named after what it deploys.
+		isNamed := g.isNamed(filepath.Base(root)) && (own == "" || !fspath.Within(own, root))
+		return (isNamed || isAround) && g.isAt(root)
 	}
 	return slices.DeleteFunc(slices.Clone(folders), func(folder string) bool { return !isIt(folder) })
+}
+
+// Around returns the outermost of some folders that holds the object, if that has no .git and may be the repository.
+func (g Git) Around(folders []string) string {
+	anyName := g
+	anyName.URL = ""
+	around := anyName.Find(".", folders)
+	if len(around) == 0 || fspath.Repository(around[0]) != "" || !g.isAt(around[0]) {
+		return ""
+	}
+	return around[0]
 }
 
 // Chart returns the folder of a chart in the repository: a copy that the user named, or the one in this clone.

@@ -39,9 +39,10 @@ type Env struct {
 	Cluster render.Options
 	Inputs  Index
 
-	twins    helm.Twins
-	rendered memo.Map[renderedObject, *document.Node]
-	sources  sources
+	twins      helm.Twins
+	rendered   memo.Map[renderedObject, *document.Node]
+	sources    sources
+	identities identities
 }
 
 type renderedObject struct{ origin, text string }

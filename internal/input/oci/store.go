@@ -42,7 +42,7 @@ type Store struct {
 	Cache  *cache.Cache
 	// Relocation leads from a repository in a mirror to its source, which is asked in its place.
 	Relocation *mapping.Relocation
-	// MirrorFirst asks the source only if the mirror has no answer.
+	// MirrorFirst asks the source only if the mirror has no answer or, for what is not relocated, the cache has none.
 	MirrorFirst bool
 
 	artifacts memo.Map[request, Artifact]
@@ -73,6 +73,11 @@ func (s *Store) Resolve(ctx context.Context, repo ref.Repo, version Version) (Ar
 		if s.Client == nil {
 			return s.Recall(repo, version)
 		}
+		if s.PrefersCache(repo) {
+			if found, err := s.Recall(repo, version); err == nil {
+				return found, nil
+			}
+		}
 		if found, ok := s.InMirror(ctx, repo, version); ok {
 			return found, nil
 		}
@@ -84,6 +89,11 @@ func (s *Store) Resolve(ctx context.Context, repo ref.Repo, version Version) (Ar
 		s.Remember(version, found)
 		return found, nil
 	})
+}
+
+// PrefersCache reports whether MirrorFirst is set, and a repository is not relocated.
+func (s *Store) PrefersCache(repo ref.Repo) bool {
+	return s.MirrorFirst && s.Relocation.Source(repo) == repo
 }
 
 // InMirror returns the mirror's answer for a relocated repository, if MirrorFirst is set and there is one.

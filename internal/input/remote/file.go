@@ -31,15 +31,19 @@ func (s *Store) File(ctx context.Context, address string) (*Download, error) {
 		if err := s.countDownload(); err != nil {
 			return nil, err
 		}
+		key := func(d digest.Digest) string { return "file " + address + " " + d.String() }
+		isCurrent := func(d digest.Digest) bool {
+			return s.isCurrent(key(d), resolve.Remote{URL: redact.Text(address), Digest: d})
+		}
 		var data []byte
-		d, err := remember(s, "file "+address, func() (_ digest.Digest, err error) {
+		d, err := remember(s, "file "+address, isCurrent, func() (_ digest.Digest, err error) {
 			data, err = s.get(ctx, address)
 			return digest.FromBytes(data), err
 		})
 		if err != nil {
 			return nil, err
 		}
-		dir, err := s.folder("file "+address+" "+d.String(), func(t *tree) error {
+		dir, err := s.folder(key(d), func(t *tree) error {
 			return t.addFile(fileName, bytes.NewReader(data))
 		})
 		if err != nil {

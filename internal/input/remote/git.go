@@ -3,10 +3,13 @@ package remote
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"maps"
 	"net/url"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -62,17 +65,44 @@ func (s *Store) Git(ctx context.Context, g Git) (*Download, error) {
 		if err != nil {
 			return nil, err
 		}
-		repository := strings.TrimSuffix(strings.TrimSuffix(g.URL, "/"), ".git")
-		dir, err := s.folder(fmt.Sprint("commit ", repository, " ", target.Commit, " ", g.Submodules), func(t *tree) error {
+		dir, err := s.folder(g.key(target), func(t *tree) error {
 			return checkout{store: s, tree: t, submodules: g.Submodules}.write(ctx, g.URL, target)
 		})
 		if err != nil {
 			return nil, err
 		}
-		revision := strings.TrimPrefix(strings.TrimPrefix(g.Revision, branches), tags)
-		remote := resolve.Remote{URL: redact.Text(g.URL), Revision: revision, Commit: target.Commit}
-		return s.add(&Download{Path: dir, remote: remote, moves: target.Moves}, remote.URL+"@"+revision), nil
+		remote := g.remote(target)
+		return s.add(&Download{Path: dir, remote: remote, moves: target.Moves}, remote.URL+"@"+remote.Revision), nil
 	})
+}
+
+// key names the folder of a commit in the cache.
+func (g Git) key(t target) string {
+	repository := strings.TrimSuffix(strings.TrimSuffix(g.URL, "/"), ".git")
+	return fmt.Sprint("commit ", repository, " ", t.Commit, " ", g.Submodules)
+}
+
+func (g Git) remote(t target) resolve.Remote {
+	revision := strings.TrimPrefix(strings.TrimPrefix(g.Revision, branches), tags)
+	return resolve.Remote{URL: redact.Text(g.URL), Revision: revision, Commit: t.Commit}
+}
+
+// IsIn reports whether a clone has the download's commit. Of gitDir, only the objects are read.
+func (d *Download) IsIn(ctx context.Context, gitDir string) bool {
+	objects := filepath.Join(gitDir, "objects")
+	if _, err := os.Stat(objects); err != nil || d.remote.Commit == "" {
+		return false
+	}
+	repo, err := newRepository(ctx, len(d.remote.Commit) == 2*sha256.Size)
+	if err != nil {
+		return false
+	}
+	defer repo.remove()
+	if os.WriteFile(filepath.Join(repo.dir, "objects", "info", "alternates"), []byte(objects), 0o600) != nil {
+		return false
+	}
+	_, err = repo.output(ctx, "cat-file", "-e", d.remote.Commit+"^{commit}")
+	return err == nil
 }
 
 var (
@@ -125,7 +155,8 @@ func (s *Store) resolve(ctx context.Context, g Git) (target, error) {
 		return target{Commit: strings.ToLower(g.Revision)}, nil
 	}
 	name := fmt.Sprintf("revision %q %q %t %t", g.URL, g.Revision, g.Range, g.BranchFirst)
-	return remember(s, name, func() (target, error) { return s.lookUp(ctx, g) })
+	isCurrent := func(t target) bool { return s.isCurrent(g.key(t), g.remote(t)) }
+	return remember(s, name, isCurrent, func() (target, error) { return s.lookUp(ctx, g) })
 }
 
 func (s *Store) lookUp(ctx context.Context, g Git) (target, error) {

@@ -8,6 +8,7 @@ package remote
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -42,6 +43,10 @@ type Store struct {
 	Cache *cache.Cache
 	// Client is nil in a run that uses no network. Names then stand for what they did in the last run that used it.
 	Client *registry.Client
+	// CacheFirst lets a name stand for what it did in the last run too, and asks the server only if the cache has no copy.
+	CacheFirst bool
+	// Mirrored are the commits and files of the last copy. CacheFirst takes no other, since the cache may be older.
+	Mirrored []resolve.Remote
 	// Skip names the manifests that the user leaves out.
 	Skip scan.Patterns
 
@@ -122,17 +127,29 @@ func (s *Store) Wait() {
 }
 
 // remember returns what lookUp does, and notes that for the runs that use no network.
-func remember[T any](s *Store, name string, lookUp func() (T, error)) (value T, err error) {
-	if s.Client == nil {
-		if !s.Cache.Recall(name, &value) {
-			err = ErrOffline
+// isEnough tells whether a noted value will do for [Store.CacheFirst].
+func remember[T any](s *Store, name string, isEnough func(T) bool, lookUp func() (T, error)) (value T, err error) {
+	if s.Client == nil || s.CacheFirst {
+		noted := s.Cache.Recall(name, &value)
+		switch {
+		case noted && (s.Client == nil || isEnough(value)):
+			return value, nil
+		case s.Client == nil:
+			return value, ErrOffline
 		}
-		return value, err
 	}
 	if value, err = lookUp(); err == nil {
 		s.Cache.Note(name, value)
 	}
 	return value, err
+}
+
+// isCurrent reports whether the cache has a folder, and the last copy took nothing else for its URL and revision.
+func (s *Store) isCurrent(key string, remote resolve.Remote) bool {
+	_, cached := s.Cache.Folder(key)
+	return cached && !slices.ContainsFunc(s.Mirrored, func(other resolve.Remote) bool {
+		return other.URL == remote.URL && other.Revision == remote.Revision && other != remote
+	})
 }
 
 func (s *Store) countDownload() error {

@@ -99,11 +99,8 @@ func (r *Reader) localFolder(git gitops.Git) (string, error) {
 	if named := git.Find(".", r.Inputs.Folders()); len(named) > 0 {
 		return named[0], nil
 	}
-	// A tree with no .git may be a copy of the repository. Its outermost folder sorts first.
-	git.URL = ""
-	around := git.Find(".", r.Inputs.Folders())
-	if len(around) > 0 && fspath.Repository(around[0]) == "" {
-		return around[0], nil
+	if around := git.Around(r.Inputs.Folders()); around != "" {
+		return around, nil
 	}
 	return "", err
 }

@@ -30,7 +30,8 @@ func (o object) repository(ctx context.Context, reference *document.Node, names 
 	switch reference.Get("kind").Text() {
 	case "GitRepository":
 		from.Git = revisionOf(spec)
-		known = known || reference.Get("name").Text() == bootstrapped
+		from.Bootstrapped = reference.Get("name").Text() == bootstrapped
+		known = known || from.Bootstrapped
 	case "OCIRepository":
 		from.Artifact = artifactOf(spec)
 		from.Layer = remote.Layer(spec.Get("layerSelector", "mediaType").Text())

@@ -25,7 +25,16 @@ func (s *Store) fetch(ctx context.Context, wanted request) (oci.Artifact, error)
 	if s.Artifacts.Client == nil {
 		return s.recall(wanted)
 	}
+	if s.Artifacts.PrefersCache(wanted.repo) {
+		if found, err := s.recall(wanted); err == nil {
+			return found, nil
+		}
+	}
 	found, err := s.fetchOnline(ctx, wanted)
+	if errors.Is(err, registry.ErrNotFound) && s.Artifacts.Relocation.IsUntraced(wanted.repo) {
+		return found, fmt.Errorf("the mirror does not have %s, and no source is recorded for it; "+
+			"name the chart by its public address (in Flux, with a new HelmRepository), and relocate again", wanted.repo)
+	}
 	if err != nil {
 		source := s.Artifacts.Relocation.Source(wanted.repo)
 		return found, fmt.Errorf("%s: %w", path.Dir(source.String()), err)
