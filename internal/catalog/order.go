@@ -39,13 +39,15 @@ type Subscriber struct {
 	Site *scan.Site
 	// Via names the build or the render that yields it, if there is one.
 	Via string
+	// Possible says that it may be only a base for others. If it cannot be served, it is taken for a placeholder.
+	Possible bool
 	// Catalogs are those of the order that may serve it. The first that can does.
 	Catalogs []*Request
 }
 
 // Problem returns a failure of the subscriber.
 func (s Subscriber) Problem(cause string, options ...advice.Advice) scan.Problem {
-	problem := s.Site.Problem(cause, "")
+	problem := s.problem(cause)
 	if s.Via != "" {
 		problem.Cause += " (as in " + s.Via + ")"
 	}
@@ -55,9 +57,17 @@ func (s Subscriber) Problem(cause string, options ...advice.Advice) scan.Problem
 // NoCatalog returns the failure of a subscriber whose catalog is missing.
 // It names only the package, so that the channels of many overlays make one problem.
 func (s Subscriber) NoCatalog(cause string, options ...advice.Advice) scan.Problem {
-	problem := s.Site.Problem(cause, "")
+	problem := s.problem(cause)
 	problem.Image, _ = scan.SplitName(s.Site.Text)
 	return problem.With(options...).With(advice.Skip.To("leave it out", problem.Image))
+}
+
+func (s Subscriber) problem(cause string) scan.Problem {
+	if s.Possible {
+		return s.Site.Problem("it may be only a base with placeholders, and would fail if it is deployed: "+cause, "").
+			AsWarning()
+	}
+	return s.Site.Problem(cause, "")
 }
 
 // opener reads the catalogs of an order, each once, and makes parts of those that are needed.

@@ -67,6 +67,9 @@ func (x *Index) IsFetched(object *document.Node) bool {
 	return x.remote.Holds(cmp.Or(file.Origin.Path, file.Name))
 }
 
+// IsPossible reports whether an object is of a build that may be only a base, and so may hold placeholders.
+func (x *Index) IsPossible(object *document.Node) bool { return x.built[object].Possible }
+
 // Folders returns the real paths of the folders that were scanned, but for downloads.
 func (x *Index) Folders() []string { return x.folders }
 

@@ -32,6 +32,8 @@ type Object struct {
 	Referents []*document.Node
 	// MayBeFetched says that the build reads a download.
 	MayBeFetched bool
+	// Possible says that the build may be only a base, and so the object may hold placeholders.
+	Possible bool
 
 	reportAt *document.Node // the last part, or else the place of the install
 }
@@ -47,13 +49,14 @@ type claim struct {
 type claimKey struct {
 	path, object, referents string
 	written                 *document.Node
+	possible                bool
 }
 
 func (tr *Tracer) keyOf(c claim) claimKey {
 	if c.from == nil {
 		return claimKey{written: c.node}
 	}
-	return claimKey{path: c.path, object: c.node.Source(), referents: c.from.referents}
+	return claimKey{path: c.path, object: c.node.Source(), referents: c.from.referents, possible: c.from.role == possible}
 }
 
 // Objects returns what is known of the claims that builds yield. [Tracer.Run] adds to it.
@@ -194,7 +197,7 @@ func (tr *Tracer) claims() []claim {
 			}
 		}
 	}
-	return claims
+	return append(claims, tr.possibleClaims()...)
 }
 
 func (t *install) yieldsClaims() bool {
@@ -212,6 +215,7 @@ func (tr *Tracer) claimsOf(t *install) []claim {
 	var claims []claim
 	for _, n := range built.Claimed {
 		o := Object{Node: n, Referents: built.Referents, MayBeFetched: t.hasDownloads(), reportAt: t.reportAt}
+		o.Possible = t.role == possible
 		c := claim{node: n, path: t.reportPath, from: t}
 		for _, p := range matchParts(n, t.parts) {
 			o.Parts = append(o.Parts, p.Node)

@@ -66,6 +66,9 @@ func (r *Reader) Objects(found *input.Result, relocation *mapping.Relocation) *O
 		return cmp.Or(b.priority-a.priority, a.place.Compare(b.place), cmp.Compare(a.text, b.text),
 			cmp.Compare(a.name, b.name), cmp.Compare(a.namespace, b.namespace))
 	})
+	// The first of a name gives its name to the built catalog.
+	possible := slices.DeleteFunc(slices.Clone(o.definitions), func(d *definition) bool { return !d.possible })
+	o.definitions = append(slices.DeleteFunc(o.definitions, func(d *definition) bool { return d.possible }), possible...)
 	return o
 }
 
@@ -145,6 +148,9 @@ func (o *Objects) Packages() map[string]scan.Place {
 func (o *Objects) definitionsFor(s *subscriber) (byName [][]*definition) {
 	for _, d := range o.definitions {
 		if d.clusterCatalog != s.Extension || s.source != "" && s.source != d.name || !s.selector.Matches(d.labels) {
+			continue
+		}
+		if d.possible && !s.Possible {
 			continue
 		}
 		i := slices.IndexFunc(byName, func(list []*definition) bool { return list[0].name == d.name })

@@ -63,6 +63,8 @@ type definition struct {
 	clusterCatalog  bool
 	labels          labels.Set
 	priority        int
+	// possible is as in [catalog.Subscriber]. It then serves only the subscribers that are so too.
+	possible bool
 	// text is its image as it is written. A CatalogSource may have an address or a ConfigMap instead.
 	text string
 	// builtFrom is the source that it names, if it is a copy of an object that an earlier run wrote.
@@ -231,6 +233,7 @@ func (r *Reader) locate(s *subscriber, o object, version string, packageField ..
 		name += "@" + version
 	}
 	s.Site = scan.OLMPackage(r.placeOf(o, packageField...), name)
+	s.Possible = r.Inputs.IsPossible(o.Node)
 	if s.Site.File != o.File().Name {
 		s.Via = o.File().Name
 	}
@@ -254,6 +257,7 @@ func (r *Reader) define(o object) scan.Batch {
 		namespace:      o.text("metadata", "namespace"),
 		clusterCatalog: o.Get("kind").Text() == "ClusterCatalog",
 		labels:         labelsOf(o.Get("metadata", "labels")),
+		possible:       r.Inputs.IsPossible(o.Node),
 		text:           cmp.Or(o.text("spec", "image"), o.text("spec", "source", "image", "ref")),
 	}
 	d.labels[nameLabel] = d.name
@@ -266,7 +270,7 @@ func (r *Reader) define(o object) scan.Batch {
 	defer r.mu.Unlock()
 	r.definitions = append(r.definitions, d)
 	template := o.text("metadata", "annotations", imageTemplate)
-	if template == "" {
+	if template == "" || d.possible {
 		return scan.Batch{}
 	}
 	at := r.placeOf(o, "metadata", "annotations", imageTemplate)

@@ -180,7 +180,7 @@ func (p *planner) nameRequests() {
 			continue
 		}
 		for _, name := range s.names() {
-			if p.byName(name) == nil {
+			if p.byName(name) == nil && !s.Possible {
 				unknown[name] = true
 			}
 		}
