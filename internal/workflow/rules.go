@@ -52,6 +52,11 @@ func (d *destination) writeRules(job rulesJob) (*Result, error) {
 		d.runner.warn(scan.Problem{Cause: "nothing is pruned, because this run does not have all the images that are needed"})
 		out.Prune = false
 	}
+	if out.Prune {
+		for _, warning := range keepInstalled(job.arrived, d.before()) {
+			d.runner.warn(warning)
+		}
+	}
 	update := outdir.Write
 	if out.DryRun || len(job.arrived.Images) == 0 {
 		update = outdir.Plan
