@@ -63,6 +63,11 @@ func (s *steps) addCatalogs(result *outdir.Result) {
 	if slices.Contains(pending.FirstCatalogFiles, outdir.ClusterCatalogFile) {
 		s.addDisableClusterCatalogs(cluster, result.Catalogs)
 	}
+	if len(pending.DroppedOperators) > 0 {
+		s.add("Find and delete the Subscriptions to "+strings.Join(pending.DroppedOperators, ", ")+
+			", also those that OLM made. It upgrades nothing in a namespace where one has lost its package:",
+			cluster.client+" get subscriptions.operators.coreos.com --all-namespaces")
+	}
 	if len(pending.CatalogFiles) > 0 {
 		sentence := "Apply the catalog:"
 		if slices.ContainsFunc(result.Catalogs, func(c resolve.Catalog) bool { return len(c.Originals) > 0 }) {
@@ -116,7 +121,11 @@ func (s *steps) addSubscription(cluster olm, c resolve.Catalog) {
        "spec": {"name": %[1]q, "channel": %q, "source": %q, "sourceNamespace": %q}}`
 	channel := c.Channels[0]
 	subscription := fmt.Sprintf(template, channel.Package, channel.Name, c.Name, c.Namespace)
-	s.add("Install an operator. One that does not watch all namespaces needs its own namespace and OperatorGroup:",
-		"echo "+shellescape.Quote(subscription)+" |",
-		cluster.client+" apply -n "+cluster.operatorNamespace+" -f -")
+	sentence := "Install an operator. One that does not watch all namespaces needs its own namespace and OperatorGroup:"
+	namespace := cluster.operatorNamespace
+	if !resolve.IsGlobalNamespace(c.Namespace) {
+		sentence = "Install an operator. OLM offers the catalog only in its own namespace, which needs an OperatorGroup:"
+		namespace = c.Namespace
+	}
+	s.add(sentence, "echo "+shellescape.Quote(subscription)+" |", cluster.client+" apply -n "+namespace+" -f -")
 }

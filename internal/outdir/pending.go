@@ -2,6 +2,7 @@ package outdir
 
 import (
 	"bytes"
+	"maps"
 	"slices"
 
 	"github.com/pinmirror/pinmirror/icsp"
@@ -28,6 +29,8 @@ type Pending struct {
 	Catalogs []resolve.Catalog
 	// NewCatalogs are those whose names are new.
 	NewCatalogs []resolve.Catalog
+	// DroppedOperators are the packages that a catalog no longer has.
+	DroppedOperators []string
 }
 
 // pending compares a result with the folder as it was. earlier are the catalogs that the folder had.
@@ -66,6 +69,7 @@ func (f *folder) pending(r *Result, options Options, earlier []resolve.Catalog) 
 		}
 	}
 	p.Catalogs = newOperators(r.Catalogs, earlier)
+	p.DroppedOperators = droppedOperators(r.Catalogs, slices.AppendSeq(slices.Clip(earlier), maps.Values(options.Earlier)))
 	p.NewCatalogs = slices.DeleteFunc(slices.Clone(r.Catalogs), func(c resolve.Catalog) bool {
 		return slices.ContainsFunc(earlier, func(old resolve.Catalog) bool { return old.Name == c.Name })
 	})
@@ -81,6 +85,25 @@ func sendsTo(objects []icsp.Object, host string) bool {
 	return slices.ContainsFunc(icsp.Merge(objects...).Entries(), func(entry icsp.Entry) bool {
 		return slices.ContainsFunc(entry.DigestMirrors, func(mirror ref.Prefix) bool { return mirror.Host == host })
 	})
+}
+
+func droppedOperators(catalogs, earlier []resolve.Catalog) (packages []string) {
+	type operator struct{ catalog, name string }
+	kept := map[operator]bool{}
+	for _, catalog := range catalogs {
+		for _, channel := range catalog.Channels {
+			kept[operator{catalog.Name, channel.Package}] = true
+		}
+	}
+	for _, catalog := range earlier {
+		for _, channel := range catalog.Channels {
+			if !kept[operator{catalog.Name, channel.Package}] {
+				packages = append(packages, channel.Package)
+			}
+		}
+	}
+	slices.Sort(packages)
+	return slices.Compact(packages)
 }
 
 func newOperators(catalogs, earlier []resolve.Catalog) (added []resolve.Catalog) {
