@@ -167,6 +167,9 @@ func (c *signedCopy) namesOf(image ref.Ref) []ref.Ref {
 	}
 	atMirror := name
 	atMirror.Repo = c.mirror.NodeMapping().Repo(name.Repo)
+	if name.Repo.Host == layers.LocalHost {
+		return []ref.Ref{atMirror}
+	}
 	return []ref.Ref{atMirror, name}
 }
 

@@ -17,6 +17,10 @@ func (c *config) fail(at *document.Node, cause, fix string, options ...advice.Ad
 	c.Problems = append(c.Problems, problem.With(options...))
 }
 
+func (c *config) warn(at *document.Node, cause, fix string) {
+	c.Problems = append(c.Problems, scan.Problem{File: at.File().Name, Line: at.Line(), Cause: cause, Fix: fix}.AsWarning())
+}
+
 // fields returns a mapping that may be absent, and refuses all its fields but the known ones.
 func (c *config) fields(n *document.Node, path string, known ...string) *document.Node {
 	if n.IsNull() {

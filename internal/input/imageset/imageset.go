@@ -67,14 +67,17 @@ func (*Reader) ClaimsObject(object *document.Node) bool {
 func (r *Reader) ReadObject(ctx context.Context, scanner *scan.Scanner, object *document.Node) scan.Batch {
 	c := &config{}
 	if !slices.ContainsFunc(r.Named, func(name string) bool { return filepath.Clean(name) == object.File().Name }) {
-		c.fail(object, "this ImageSetConfiguration is ignored, so its images and operators are not included",
+		c.warn(object, "this ImageSetConfiguration is ignored, so its images and operators are not included",
 			"to use it, give this file itself as an input, not only its folder")
-		return scan.Failed(c.Problems.AsWarnings()...)
+		return c.Batch
+	}
+	if storage := object.GetFold("storageConfig"); storage != nil {
+		c.fail(storage, "storageConfig belongs to oc-mirror v1, which gives the other fields another meaning too",
+			"check them against "+apiVersion+", and remove it")
+		return r.refuse(c.Problems)
 	}
 	if version := object.GetFold("apiVersion"); version != nil && version.Text() != apiVersion {
-		c.fail(version, version.Text()+" is not read, since oc-mirror v1 gives its fields another meaning",
-			"move it to "+apiVersion+", and remove storageConfig")
-		return r.refuse(c.Problems)
+		c.warn(version, version.Text()+" is read as oc-mirror v2 reads it, and not as v1 does", "write "+apiVersion)
 	}
 	c.fields(object, "", "kind", "apiVersion", "archiveSize", "mirror")
 	mirror := c.fields(object.GetFold("mirror"), "mirror",
@@ -85,12 +88,11 @@ func (r *Reader) ReadObject(ctx context.Context, scanner *scan.Scanner, object *
 	releases := c.releases(mirror, "mirror", blocked)
 	c.additionalImages(scanner, mirror, "mirror")
 	charts := c.charts(mirror, "mirror")
-	if len(c.Problems) > 0 {
+	if c.Problems.Err() != nil {
 		return r.refuse(c.Problems)
 	}
 	if samples := mirror.GetFold("samples"); len(samples.Items()) > 0 {
-		c.fail(samples, "mirror.samples is ignored, as it is by oc-mirror", "list those images under additionalImages")
-		c.Problems = c.Problems.AsWarnings()
+		c.warn(samples, "mirror.samples is ignored, as it is by oc-mirror", "list those images under additionalImages")
 	}
 	c.Add(r.scanCharts(ctx, scanner, charts))
 	blocked.Apply(c.Sites)

@@ -67,12 +67,13 @@ mirror:
 func TestARefusedConfigurationAsksForNothing(t *testing.T) {
 	const valid = `operators: [{catalog: c}], `
 	for text, want := range map[string]string{
-		preamble + "mirror: {" + valid + "Platform: {channels: [{type: okd}]}}": "needs a name",
-		preamble + "mirror: {" + valid + "OPERATORS: []}":                       "is given twice",
-		preamble + "mirror: {" + valid + "images: []}":                          "is not a field",
-		preamble + "mirror: {" + valid + "additionalImages: [{name: 'a b'}]}":   "is not a valid image reference",
-		preamble + "mirror: {operators: [{catalog: c, full: maybe}]}":           "must be true or false",
-		"kind: ImageSetConfiguration\napiversion: mirror.openshift.io/v1alpha2": "v1alpha2 is not read",
+		preamble + "mirror: {" + valid + "Platform: {channels: [{type: okd}]}}":                                                      "needs a name",
+		preamble + "mirror: {" + valid + "OPERATORS: []}":                                                                            "is given twice",
+		preamble + "mirror: {" + valid + "images: []}":                                                                               "is not a field",
+		preamble + "mirror: {" + valid + "additionalImages: [{name: 'a b'}]}":                                                        "is not a valid image reference",
+		preamble + "mirror: {operators: [{catalog: c, full: maybe}]}":                                                                "must be true or false",
+		"kind: ImageSetConfiguration\nstorageconfig: {}":                                                                             "belongs to oc-mirror v1",
+		preamble + "mirror: {operators: [{catalog: c, packages: [{name: p, minVersion: 1, channels: [{name: a, maxVersion: 2}]}]}]}": "both of its own",
 	} {
 		r, found := read(t, text)
 		if err := r.Refused(); err == nil || !strings.Contains(err.Error(), want) || len(r.Requests())+len(found.Sites) > 0 {

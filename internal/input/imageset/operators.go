@@ -39,22 +39,26 @@ func (c *config) operators(section *document.Node, path string, blocked catalog.
 
 func (c *config) wants(p *document.Node, path string, full bool) (wants []fbc.Want) {
 	name := p.GetFold("name").Text()
+	hasBounds := func(n *document.Node) bool { return c.text(n, "minVersion")+c.text(n, "maxVersion") != "" }
 	for _, channel := range c.list(p, path+".operators[].packages[].channels", "name", "minVersion", "maxVersion") {
+		bounded := p
+		if hasBounds(channel) {
+			bounded = channel
+		}
+		if hasBounds(channel) && hasBounds(p) {
+			c.fail(channel, name+" has a minVersion or maxVersion both of its own and in a channel", "keep one of them")
+		}
 		wants = append(wants, fbc.Want{
-			Package: name, Channel: channel.GetFold("name").Text(), Versions: c.versions(channel, full),
+			Package: name, Channel: channel.GetFold("name").Text(), Versions: c.versions(bounded, full),
 		})
 	}
 	if len(wants) == 0 {
 		return []fbc.Want{{Package: name, Channel: fbc.All, Versions: c.versions(p, full)}}
 	}
-	if c.text(p, "minVersion")+c.text(p, "maxVersion") != "" {
-		c.fail(p, name+" has both channels and a minVersion or maxVersion of its own",
-			"move the versions into its channels")
-	}
 	return wants
 }
 
-// versions returns the range of a package or a channel, or nil for the head.
+// versions returns the range of a package or a channel, or nil for the head. Bounds limit full too.
 func (c *config) versions(bounded *document.Node, full bool) *semver.Constraints {
 	var bounds []string
 	if lowest := c.version(bounded, "minVersion"); lowest != nil {
@@ -68,11 +72,10 @@ func (c *config) versions(bounded *document.Node, full bool) *semver.Constraints
 		bounds = append(bounds, "<="+highest.Original()) // as it is written, so that 4.18 includes every 4.18.x
 	}
 	switch {
-	case full && len(bounds) > 0:
-		c.fail(bounded, "minVersion and maxVersion do not go with full", "remove one or the other")
+	case len(bounds) > 0:
 	case full:
 		bounds = []string{fbc.All}
-	case len(bounds) == 0:
+	default:
 		return nil
 	}
 	versions, _ := fbc.ParseVersions(strings.Join(bounds, " ")) // each bound was parsed above
