@@ -171,7 +171,7 @@ func (j *Job) Choose(ctx context.Context, order Order, history History) scan.Pro
 func (j *Job) wasRequired(request *Request, history History) bool {
 	isRequired := func(old resolve.Channel) bool { return fbc.WasRequired(j.selections(), j.Installed, old) }
 	return j.Prune && slices.ContainsFunc(slices.Concat(history.Locks...), func(old resolve.Catalog) bool {
-		return old.Source.Repo == request.Origin().Repo && slices.ContainsFunc(old.Channels, isRequired)
+		return old.Source.Repo == request.Identity().Repo && slices.ContainsFunc(old.Channels, isRequired)
 	})
 }
 

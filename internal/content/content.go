@@ -21,7 +21,7 @@ func New(image resolve.Image, kind resolve.Kind, need resolve.Need) Item {
 	return Item{Image: image, Details: resolve.Details{Kind: kind, NeededBy: []resolve.Need{need}}}
 }
 
-// At returns an item as a target wants it, which may be nil. A tag of the target makes a second item.
+// At returns an item as a target wants it, which may be nil. A target with only a tag makes a second item.
 func (i Item) At(target *resolve.Target) []Item {
 	if target == nil {
 		return []Item{i}
@@ -33,6 +33,9 @@ func (i Item) At(target *resolve.Target) []Item {
 	}
 	tagged := i
 	tagged.Image = resolve.Image{Ref: i.Ref.Repo.Tagged(target.Tag).WithDigest(i.Ref.Digest), OwnTag: true, Only: i.Only}
+	if target.Path != "" { // that repository may hold other images under the source's tag
+		return []Item{tagged}
+	}
 	tagged.NeededBy = slices.Clone(i.NeededBy)
 	return []Item{i, tagged}
 }

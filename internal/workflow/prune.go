@@ -160,6 +160,9 @@ func setOf(sites []*scan.Site, requests []catalog.Request) prune.Set {
 			continue
 		}
 		add(site.Ref)
+		if site.Target != nil && site.Target.Tag != "" {
+			add(site.Ref.Repo.Tagged(site.Target.Tag))
+		}
 		if site.Locked {
 			add(site.Ref.ByTag())
 		}
