@@ -34,7 +34,7 @@ type Key struct {
 
 // ReadKey reads a key of cosign generate-key-pair, or a plain one in PEM. It calls password only for the first kind.
 func ReadKey(name string, password func() ([]byte, error)) (*Key, error) {
-	data, err := readFile(name)
+	data, err := readText(name)
 	if err != nil {
 		return nil, err
 	}

@@ -37,7 +37,7 @@ type signedManifest struct {
 
 // ReadPolicy reads a policy. The keys that it names are read when an image needs them, as on a node.
 func ReadPolicy(name string) (*Policy, error) {
-	data, err := readFile(name)
+	data, err := readText(name)
 	if err != nil {
 		return nil, err
 	}

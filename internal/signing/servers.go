@@ -57,7 +57,7 @@ func ReadServers(dir string) (Servers, error) {
 }
 
 func (s Servers) read(name string) error {
-	data, err := readFile(name)
+	data, err := readText(name)
 	if err != nil {
 		return err
 	}
