@@ -15,7 +15,7 @@ type Reading struct {
 	Command string `json:"command,omitempty"`
 	// Programs are the paths of the Go programs that were read.
 	Programs []string `json:"programs,omitempty"`
-	// Unsupported says that the image has code, but none that can be read, and no operand in a manifest.
+	// Unsupported says that the image has code, but none that can be read.
 	Unsupported bool      `json:"unsupported,omitempty"`
 	Operands    []Operand `json:"operands,omitempty"`
 }
@@ -31,7 +31,30 @@ type Operand struct {
 	Settings []string `json:"settings,omitempty"`
 	// Unproven says that no registry has confirmed it.
 	Unproven bool `json:"unproven,omitempty"`
+	// Doubt, if set, says why the operator may not pull it. It is then only reported.
+	Doubt Doubt `json:"doubt,omitempty"`
+	// Tags are some that the operator names and the registry has, if Image is a repository alone.
+	Tags []string `json:"tags,omitempty"`
+	// Prefix, if set, is all that is known of some names. Image is then the same text as a repository.
+	Prefix string `json:"prefix,omitempty"`
 }
+
+// Doubt is a reason to think that an image is not one of an operator's defaults.
+type Doubt string
+
+// The doubts.
+const (
+	// DoubtOff is for an image that a chart's default values turn off.
+	DoubtOff Doubt = "off"
+	// DoubtVersion is for other versions of an operand.
+	DoubtVersion Doubt = "version"
+	// DoubtLatest is for a "latest" that no code refers to, beside a version that some does.
+	DoubtLatest Doubt = "latest"
+	// DoubtText is for a reference among other words.
+	DoubtText Doubt = "text"
+	// DoubtRegistry is for a name that exists in more than one of the registries that the operator names.
+	DoubtRegistry Doubt = "registry"
+)
 
 // Evidence says how an operator names an operand.
 type Evidence string

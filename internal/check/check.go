@@ -111,7 +111,7 @@ func (c *checker) check(found *scan.Found) []Finding {
 	c.add(Notice, found.Problems.Warnings()...)
 	c.add(UntaggedName, found.Untagged()...)
 	for _, problem := range found.Unpaired() {
-		problem.Warning = false // operators are read only on request
+		problem.Warning = problem.Site.Skip.Kind == scan.MaybePulled // operators are read only on request
 		c.add(UnpairedOperand, problem)
 	}
 	for _, problem := range found.Unknown() {

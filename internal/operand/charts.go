@@ -12,12 +12,16 @@ import (
 	"slices"
 	"strings"
 
+	"helm.sh/helm/v4/pkg/chart/common"
+	helmchart "helm.sh/helm/v4/pkg/chart/v2"
+
 	"github.com/pinmirror/pinmirror/internal/document"
 	"github.com/pinmirror/pinmirror/internal/input/helm"
 	"github.com/pinmirror/pinmirror/internal/input/helm/chart"
 	"github.com/pinmirror/pinmirror/internal/input/helm/render"
 	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/resolve"
+	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
 const maxCharts = 128
@@ -110,18 +114,50 @@ func (s *search) addChart(ctx context.Context, c *chart.Chart, shown string, val
 	}
 	scanner := s.newScanner()
 	found := helm.Scan(ctx, scanner, c, options)
+	known := len(s.uses)
 	s.addSites(found.Sites, shown, resolve.EvidenceChart)
-	if found.Problems.Err() == nil && !slices.ContainsFunc(found.Sites, (*scan.Site).IsUnknown) {
-		return
+	// Such a chart needs values that only a custom resource gives, so its defaults are all that can be known.
+	if found.Problems.Err() != nil || slices.ContainsFunc(found.Sites, (*scan.Site).IsUnknown) {
+		s.addUnrendered(scanner, c.Helm, shown)
 	}
-	// The chart needs values that only a custom resource gives, so its defaults are all that can be known.
-	for _, f := range c.Helm.Raw {
-		if _, roots, _ := document.Parse(f.Name, f.Data); f.Name == chart.ValuesFile && len(roots) > 0 {
+	// A custom resource may turn the rest on.
+	on := map[ref.Ref]bool{}
+	for _, u := range s.uses[known:] {
+		on[u.image] = true
+		on[ref.Ref{Repo: u.image.Repo}] = true
+	}
+	known = len(s.uses)
+	s.addTree(scanner, c.Instance(map[*common.File]*chart.Chart{}), shown)
+	off := slices.DeleteFunc(s.uses[known:], func(u *use) bool {
+		return on[u.image] || len(values) > 0 && on[ref.Ref{Repo: u.image.Repo}] // a default that is overridden
+	})
+	for _, u := range off {
+		u.doubt = resolve.DoubtOff
+	}
+	s.uses = s.uses[:known+len(off)]
+}
+
+func (s *search) addTree(scanner *scan.Scanner, c *helmchart.Chart, shown string) {
+	s.addUnrendered(scanner, c, shown)
+	for _, subchart := range c.Dependencies() {
+		s.addTree(scanner, subchart, shown)
+	}
+}
+
+// addUnrendered adds what the values and the templates of a chart say in plain words.
+func (s *search) addUnrendered(scanner *scan.Scanner, c *helmchart.Chart, shown string) {
+	for _, f := range c.Raw {
+		if f.Name != chart.ValuesFile {
+			continue
+		}
+		if _, roots, _ := document.Parse(f.Name, f.Data); len(roots) > 0 {
 			s.addSites(scanner.Values(roots[0]).Sites, shown, resolve.EvidenceChart)
 		}
 	}
-	for _, f := range c.Helm.Templates {
-		s.addTemplate(string(f.Data), shown, resolve.EvidenceChart)
+	for _, f := range c.Templates {
+		if isDeployed(f.Name) {
+			s.addTemplate(string(f.Data), shown, resolve.EvidenceChart)
+		}
 	}
 }
 

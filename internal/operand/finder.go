@@ -107,7 +107,9 @@ func (f *Finder) Add(ctx context.Context, found *scan.Found) {
 	}
 	f.setUp.Do(f.readInputs)
 	allowed := f.hosts.with(found.Sites)
-	results := parallel.Map(imagesInFlight, containers, func(c container) scan.Found { return f.find(ctx, c, allowed) })
+	results := parallel.Map(imagesInFlight, containers, func(c container) scan.Found {
+		return f.findAll(ctx, c, allowed)
+	})
 	for i, result := range results {
 		found.Add(result)
 		if csv := containers[i].csv; csv != nil {

@@ -42,6 +42,8 @@ type public struct {
 	asked []ref.Ref
 	// down and private are hosts.
 	down, private string
+	// only, if set, is all that they have.
+	only []string
 }
 
 var (
@@ -58,7 +60,9 @@ func (p *public) Digest(_ context.Context, image ref.Ref) (digest.Digest, error)
 		return "", errors.New("no route to host")
 	case image.Repo.Host == p.private:
 		return "", registry.ErrDenied
-	case image.Pinned() && text != cache && text != login, strings.Contains(text, "withdrawn"):
+	case p.only != nil && !slices.Contains(p.only, text):
+		return "", registry.ErrNotFound
+	case p.only == nil && image.Pinned() && text != cache && text != login, strings.Contains(text, "withdrawn"):
 		return "", registry.ErrNotFound
 	}
 	return digest.FromString(image.String()), nil
@@ -117,7 +121,7 @@ func (w *world) find(t *testing.T, fields string) (lines []string) {
 		t.Fatal(found.Problems)
 	}
 	for _, site := range found.Sites {
-		state := map[scan.SkipKind]string{scan.Unpaired: " unpaired", scan.NotPulled: " not pulled"}
+		state := map[scan.SkipKind]string{scan.Unpaired: " unpaired", scan.MaybePulled: " in doubt", scan.NotPulled: " not pulled"}
 		if site.Role == scan.Operand {
 			lines = append(lines, site.Text+" "+strings.TrimPrefix(site.Rule, "operand/")+state[site.Skip.Kind])
 		}
@@ -152,6 +156,7 @@ var (
 		"quay.io/orchard/backup name unpaired",
 		"quay.io/orchard/db:15.4 tag",
 		"quay.io/orchard/db:16.2 tag",
+		"quay.io/orchard/example:1.0 manifest in doubt",
 		"quay.io/orchard/exporter:v1.3.0 tag",
 		"quay.io/orchard/job:2.0 manifest",
 		"quay.io/orchard/packed:1.0 manifest",
@@ -162,6 +167,7 @@ var (
 		"quay.io/orchard/scanner:v4.0.0 reference",
 		"quay.io/orchard/shop:6.1 chart",
 		"quay.io/orchard/updater:v1.2.1 tag",
+		"quay.io/orchard/web name in doubt",
 		"quay.io/orchard/web:1.10 tag",
 		"quay.io/orchard/withdrawn:1.0.0 reference unpaired",
 		"registry.corp.example/team/tool:1.0.0 reference unpaired",
@@ -370,18 +376,23 @@ func TestTooManyNamesAreRefusedWithNoLookUp(t *testing.T) {
 	}
 }
 
-// FuzzSearch takes the words of a text as the literals of one function, and the whole as a manifest.
+func literalsOf(functions ...string) (literals []gobinary.Literal) {
+	for i, text := range functions {
+		for word := range strings.FieldsSeq(text) {
+			literals = append(literals, gobinary.Literal{Text: word, Function: i + 1, At: uint64(len(literals))})
+		}
+	}
+	return literals
+}
+
+// FuzzSearch takes the words of each line as the literals of one function, and the whole as a manifest.
 func FuzzSearch(f *testing.F) {
 	f.Add("quay.io/a/b v1.2 RELATED_IMAGE_BEE " + cache + " docker.io/ redis :7.2 quay.io/a/c:v%s-x %s/d:1.0")
 	f.Add("kind: Pod\napiVersion: v1\nimage: \"{{ a | default('quay.io/a/b:1') }}\"\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		source := &public{}
-		s := &search{parser: parser{defaultHost: ref.DockerHub}, proof: newProof(source, nil)}
-		var literals []gobinary.Literal
-		for i, word := range strings.Fields(text) {
-			literals = append(literals, gobinary.Literal{Text: word, Function: 1, At: uint64(i)})
-		}
-		_ = s.addLiterals("/manager", literals) // it may be past a limit
+		s := newSearch(source, parser{defaultHost: ref.DockerHub})
+		_ = s.addLiterals("/manager", literalsOf(strings.Split(text, "\n")...)) // it may be past a limit
 		s.addManifest("/a.yaml", file{Name: "a.yaml", Data: []byte(text)})
 		operands, _ := s.prove(t.Context())
 		for _, operand := range operands {

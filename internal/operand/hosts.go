@@ -2,10 +2,12 @@ package operand
 
 import (
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/pinmirror/pinmirror/internal/scan"
+	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
 // publicRegistries may be asked about any name.
@@ -20,7 +22,7 @@ func isPublic(host string) bool {
 	return slices.Contains(publicRegistries, host) || strings.HasSuffix(host, "-docker.pkg.dev")
 }
 
-// hosts are the registries that a run uses.
+// hosts are the registries that a run uses, and the folders in them that hold its images.
 type hosts map[string]bool
 
 func (h hosts) with(sites []*scan.Site) hosts {
@@ -29,6 +31,7 @@ func (h hosts) with(sites []*scan.Site) hosts {
 	for _, site := range sites {
 		if !site.IsSkipped() {
 			all[site.Ref.Repo.Host] = true
+			all[folderOf(site.Ref.Repo)] = true
 		}
 	}
 	return all
@@ -36,6 +39,13 @@ func (h hosts) with(sites []*scan.Site) hosts {
 
 // has reports whether a host may be asked.
 func (h hosts) has(host string) bool { return h[host] || isPublic(host) }
+
+// hasNeighbour reports whether the run has an image in the same folder of a registry, other than its top.
+func (h hosts) hasNeighbour(repo ref.Repo) bool {
+	return strings.Contains(repo.Path, "/") && h[folderOf(repo)]
+}
+
+func folderOf(repo ref.Repo) string { return path.Dir(repo.String()) + "/" }
 
 // looksLikeRegistry tells a registry from the domain of a label, an API group or an import path.
 func looksLikeRegistry(host string) bool {

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/blang/semver/v4"
-
 	"github.com/pinmirror/pinmirror/internal/operand/gobinary"
 	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/resolve"
@@ -32,8 +30,10 @@ type use struct {
 	name
 	file     string
 	evidence resolve.Evidence
-	// hasUnknownTag says that a template adds a tag, so that no other image of the repository stands for this one.
-	hasUnknownTag bool
+	// mayBeLatest marks a guess that is likely enough to be an image even with no version.
+	mayBeLatest bool
+	// doubt, if set, makes its image a warning.
+	doubt resolve.Doubt
 	// literal is zero for a manifest.
 	literal gobinary.Literal
 	// versions are those that the code around it has, the nearest first.
@@ -54,7 +54,9 @@ func (s *search) addLiterals(file string, literals []gobinary.Literal) error {
 	literals = slices.DeleteFunc(literals, func(l gobinary.Literal) bool {
 		return strings.Trim(l.Text, "%sv:@/") == ""
 	})
-	code := &code{literals: newestOfLists(literals), versions: map[string]*version{}}
+	code := &code{versions: map[string]*version{}, older: map[gobinary.Literal][]string{}}
+	code.literals = code.newestOfLists(s.splitLists(literals))
+	known := len(s.uses)
 	names := map[string]*name{}
 	for i, literal := range code.literals {
 		n, seen := names[literal.Text]
@@ -74,22 +76,39 @@ func (s *search) addLiterals(file string, literals []gobinary.Literal) error {
 			return fmt.Errorf("%w of %d names", errPastLimit, maxUses)
 		}
 	}
+	s.addFarTags(code, s.uses[known:])
+	if len(s.namespaces) > 0 {
+		s.addRelative(file, code)
+	}
 	return nil
 }
 
-// addJoined adds the names that lie below a namespace: any with its own tag, and others only right beside it.
-func (s *search) addJoined(file string, c *code, at int, namespace string) {
-	s.looked++
-	for _, i := range c.around(at) {
-		text := c.literals[i].Text
-		if !strings.Contains(text, ":") && max(i-at, at-i) > 2 {
+// splitLists makes a literal of each item in text such as "15=quay.io/a/db:15.6,16=quay.io/a/db:16.2".
+func (p parser) splitLists(literals []gobinary.Literal) []gobinary.Literal {
+	isSeparator := func(r rune) bool { return r == ',' || r == ';' }
+	isList := func(l gobinary.Literal) bool {
+		end := strings.IndexFunc(l.Text, isSeparator)
+		if end < 0 {
+			return false
+		}
+		first, ok := p.parseName(l.Text[:end])
+		return ok && hasVersion(first.image)
+	}
+	if !slices.ContainsFunc(literals, isList) { // as in most programs, whose literals need no copy then
+		return literals
+	}
+	split := make([]gobinary.Literal, 0, len(literals))
+	for _, literal := range literals {
+		if !isList(literal) || len(split) > len(literals)+maxUses {
+			split = append(split, literal)
 			continue
 		}
-		s.looked++
-		if n, ok := s.join(namespace, text); ok {
-			s.addUse(file, c, i, n)
+		for item := range strings.FieldsFuncSeq(literal.Text, isSeparator) {
+			literal.Text = item
+			split = append(split, literal)
 		}
 	}
+	return split
 }
 
 func (s *search) addUse(file string, c *code, at int, n name) {
@@ -102,11 +121,14 @@ func (s *search) addUse(file string, c *code, at int, n name) {
 	if !s.hosts.has(n.image.Repo.Host) && slices.ContainsFunc(u.versions, nearVersion.isSureDigest) {
 		u.guess = false
 	}
-	if u.guess && !hasVersion(n.image) && len(u.versions) == 0 {
+	if u.guess && !hasVersion(n.image) && n.namespace == "" {
+		s.judgeUntagged(u, c.isBesideSetting(at, n.image.Repo))
+	}
+	if u.guess && !hasVersion(n.image) && len(u.versions) == 0 && !u.mayBeLatest {
 		return
 	}
 	for _, i := range c.around(at) {
-		if len(scan.ImageSettingWords(c.literals[i].Text)) > 0 && !strings.ContainsAny(c.literals[i].Text, "/:") {
+		if isSetting(c.literals[i].Text) {
 			u.settings = append(u.settings, c.literals[i])
 		}
 	}
@@ -114,7 +136,7 @@ func (s *search) addUse(file string, c *code, at int, n name) {
 	for _, v := range u.versions {
 		s.noteDigest(v.version)
 	}
-	if !c.digestsNoted && !u.guess {
+	if !c.digestsNoted && (!u.guess || u.mayBeLatest) {
 		c.digestsNoted = true
 		for i := range c.literals {
 			if strings.Contains(c.literals[i].Text, "sha256:") && c.version(i) != nil {
@@ -124,13 +146,49 @@ func (s *search) addUse(file string, c *code, at int, n name) {
 	}
 }
 
+// judgeUntagged looks for other evidence that a guess is a repository. Most one-word names are also those of users,
+// labels and ports, so they need a setting.
+func (s *search) judgeUntagged(u *use, hasSetting bool) {
+	repo := u.image.Repo
+	switch text := u.literal.Text; {
+	case !s.hosts.has(repo.Host):
+		u.guess = !hasSetting || !strings.Contains(repo.Path, "/")
+	case hasSetting, text == "busybox", ref.HasHost(text), u.hasUnknownTag && strings.Contains(text, "/"):
+		u.mayBeLatest = true
+	default:
+		u.mayBeLatest = strings.Contains(text, "/") && s.isPublished(repo)
+	}
+}
+
+func isSetting(text string) bool {
+	return len(scan.ImageSettingWords(text)) > 0 && !strings.ContainsAny(text, "/:")
+}
+
+// isBesideSetting reports whether a name is the default of a variable or a flag that is named for it.
+func (c *code) isBesideSetting(at int, repo ref.Repo) bool {
+	return slices.ContainsFunc(c.literals[max(0, at-1):min(len(c.literals), at+2)], func(other gobinary.Literal) bool {
+		isClose := gap(c.literals[at], other) <= sameExpression
+		return isClose && isSetting(other.Text) && sharedWords(other.Text, repo) > 0
+	})
+}
+
 func (v nearVersion) isSureDigest() bool { return v.digest != "" && !v.weak }
 
 // code is the literals of one program.
 type code struct {
-	literals     []gobinary.Literal
-	versions     map[string]*version
+	literals []gobinary.Literal
+	versions map[string]*version
+	// older holds the rest of each long list of versions, by its highest.
+	older        map[gobinary.Literal][]string
 	digestsNoted bool
+}
+
+func (c *code) hasRelease(i int) bool {
+	if i < 0 || i >= len(c.literals) {
+		return false
+	}
+	v := c.version(i)
+	return v != nil && v.tag != "" && !v.weak
 }
 
 // version returns nil for a literal that is not one.
@@ -193,7 +251,7 @@ func nearest(versions []nearVersion) []nearVersion {
 }
 
 // newestOfLists cuts each long list of versions down to its highest. Such a list has all that are supported.
-func newestOfLists(literals []gobinary.Literal) []gobinary.Literal {
+func (c *code) newestOfLists(literals []gobinary.Literal) []gobinary.Literal {
 	isOther := func(l gobinary.Literal) bool { return !isRelease(l.Text) }
 	kept := literals[:0]
 	for len(literals) > 0 {
@@ -204,17 +262,15 @@ func newestOfLists(literals []gobinary.Literal) []gobinary.Literal {
 		list := literals[:end]
 		literals = literals[end:]
 		if len(list) > maxVersions && !slices.ContainsFunc(list, isOther) {
-			list = []gobinary.Literal{slices.MaxFunc(list, compareVersions)}
+			newest := slices.MaxFunc(list, func(a, b gobinary.Literal) int { return compareTags(a.Text, b.Text) })
+			for _, item := range list {
+				c.older[newest] = append(c.older[newest], item.Text)
+			}
+			list = []gobinary.Literal{newest}
 		}
 		kept = append(kept, list...)
 	}
 	return kept
-}
-
-func compareVersions(a, b gobinary.Literal) int {
-	first, _ := semver.ParseTolerant(a.Text) // one that does not parse counts as the lowest
-	second, _ := semver.ParseTolerant(b.Text)
-	return first.Compare(second)
 }
 
 // with returns the image that a name and a version make, or the zero value.

@@ -37,7 +37,8 @@ var notDeployed = regexp.MustCompile(`^(usr/(local/)?)?lib(64|exec)?/(python|per
 	`(^|/)(site-packages|node_modules|docs?|examples?|samples?|tests?|testing|testdata|molecule|ci|\.github)/`)
 
 func mayBeManifest(name string, size int64) bool {
-	return size <= maxManifestSize && slices.Contains(manifestExtensions, path.Ext(name)) && isDeployed(name)
+	return size <= maxManifestSize && (slices.Contains(manifestExtensions, path.Ext(name)) || isList(name)) &&
+		isDeployed(name)
 }
 
 // ownFolder matches that of a chart or a role, which may have any name.
@@ -110,7 +111,10 @@ var (
 
 func (s *search) addManifest(shown string, f file) {
 	data := s.unzipped(f.Data)
-	if !mayNameImages(f.Name, data) {
+	if isList(f.Name) && !kindKey.Match(data) || !mayNameImages(f.Name, data) {
+		if f.Name == "" || isList(f.Name) {
+			s.addList(shown, data)
+		}
 		return
 	}
 	found := s.newScanner().Manifests(shown, data)
@@ -176,11 +180,12 @@ func (s *search) addTemplate(text, shown string, evidence resolve.Evidence) {
 		if match := imageLine.FindStringSubmatch(line); match != nil {
 			values = append(values, templateAction.ReplaceAllString(match[2], "%s"))
 		}
+		images := len(values)
 		for _, match := range templateDefault.FindAllStringSubmatch(line, -1) {
 			values = append(values, match[1])
 		}
-		for _, value := range values {
-			if n, ok := s.parseName(value); ok && (!n.guess || hasVersion(n.image)) {
+		for i, value := range values {
+			if n, ok := s.parseName(value); ok && (!n.guess || hasVersion(n.image) || i < images) {
 				s.addText(n.image.String(), value, shown, evidence)
 			}
 		}
@@ -195,9 +200,9 @@ func (s *search) addText(full, written, shown string, evidence resolve.Evidence)
 	// The copy lets the program's memory be freed.
 	image, err := ref.Parse(strings.Clone(full))
 	guess := !strings.Contains(written, "/")
-	if err == nil && (!guess || hasVersion(image)) {
-		n := name{image: pulled(image), guess: guess}
-		isOpen := strings.HasSuffix(written, "%s")
-		s.uses = append(s.uses, &use{name: n, file: shown, evidence: evidence, hasUnknownTag: isOpen})
+	if err == nil {
+		n := name{image: pulled(image), guess: guess, hasUnknownTag: strings.HasSuffix(written, "%s")}
+		mayBeLatest := guess && !hasVersion(image) && s.isPublished(image.Repo)
+		s.uses = append(s.uses, &use{name: n, file: shown, evidence: evidence, mayBeLatest: mayBeLatest})
 	}
 }

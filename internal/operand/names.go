@@ -1,6 +1,7 @@
 package operand
 
 import (
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -18,6 +19,10 @@ type name struct {
 	prefix, suffix string
 	// guess says that much other text has this shape. It is dropped in silence unless a registry confirms it.
 	guess bool
+	// namespace is the text that was put before it, if any.
+	namespace string
+	// hasUnknownTag says that a tag is added to it, so that no other image of the repository stands for this one.
+	hasUnknownTag bool
 }
 
 // version is text that may be a tag or a digest.
@@ -55,7 +60,9 @@ func parseVersion(text string) (_ version, ok bool) {
 
 func isPort(tag string) bool { return len(tag) > 2 && strings.Trim(tag, "0123456789") == "" }
 
-func isRelease(tag string) bool { return release.MatchString(tag) && !ipAddress.MatchString(tag) }
+func isRelease(tag string) bool {
+	return release.MatchString(tag) && !ipAddress.MatchString(tag) && !strings.HasPrefix(tag, "go1.")
+}
 
 func isTag(text string) bool {
 	const longest = 128
@@ -67,9 +74,24 @@ var officialImages = strings.Fields(`alpine busybox caddy cassandra centos consu
 	fedora flink haproxy httpd influxdb mariadb memcached mongo mysql nats neo4j nginx postgres rabbitmq redis
 	solr telegraf traefik ubuntu varnish vault wordpress zookeeper`)
 
-// notNamespaces start media types, platforms and paths.
+// publishers are organisations on Docker Hub whose images operators often start.
+var publishers = strings.Fields(`apache bitnami bitnamilegacy calico clickhouse confluentinc curlimages datadog
+	envoyproxy fluent grafana hashicorp istio jaegertracing minio natsio nginxinc oliver006 opensearchproject otel
+	percona prom rancher valkey velero victoriametrics`)
+
+// isPublished reports whether a short name is a well-known one, or lies beside an image of the inputs.
+func (p parser) isPublished(repo ref.Repo) bool {
+	owner, name := path.Split(repo.Path)
+	if owner == "" || owner == "library/" {
+		return slices.Contains(officialImages, name)
+	}
+	return slices.Contains(publishers, path.Clean(owner)) || p.hosts.hasNeighbour(repo)
+}
+
+// notNamespaces start media types, platforms, paths, and the errors of Go's own packages.
 var notNamespaces = strings.Fields(`application text image audio video font multipart linux windows darwin
-	api apis apps batch core refs tags heads sha256`)
+	api apis apps batch core refs tags heads sha256
+	archive compress crypto database encoding go io math net os runtime`)
 
 // sourceHosts serve code. Their paths look like repositories, and often have a version beside them.
 var sourceHosts = strings.Fields("github.com gitlab.com bitbucket.org golang.org go.opentelemetry.io")
@@ -90,6 +112,7 @@ func (p parser) parseName(text string) (n name, ok bool) {
 	if parts := verb.Split(rest, 2); len(parts) == 2 || slices.Contains([]string{":", ":v", "@", "@sha256:"}, rest) {
 		if prefix, isTagged := strings.CutPrefix(parts[0], ":"); isTagged {
 			n.prefix = prefix
+			n.hasUnknownTag = true
 			n.suffix, _, _ = strings.Cut(strings.Join(parts[1:], ""), "@")
 		}
 		text = repo
@@ -103,8 +126,8 @@ func (p parser) parseName(text string) (n name, ok bool) {
 		n.guess, ok = p.judgeQualified(n.image)
 		return n, ok
 	}
-	n.guess = true
-	return n, isShortName(repo, n.image)
+	n.guess = !strings.Contains(repo, "/") || !n.image.Pinned() && !isRelease(n.image.Tag)
+	return n, isShortName(repo, n.image) || p.isPublished(n.image.Repo) && !isPort(n.image.Tag) && n.image.Tag != repo
 }
 
 // pulled drops the tag beside a digest, as a node does.
@@ -120,7 +143,7 @@ func (p parser) judgeQualified(image ref.Ref) (guess, ok bool) {
 	switch {
 	case isLocal(host) || slices.Contains(sourceHosts, host) || image.Repo.Path == "library/library":
 		return false, false
-	case looksLikeRegistry(host), image.Pinned(), isRelease(image.Tag):
+	case looksLikeRegistry(host), p.hosts.hasNeighbour(image.Repo), image.Pinned(), isRelease(image.Tag):
 		return false, true
 	}
 	// The domain of a label is often that of the operator's own registry.
@@ -148,21 +171,3 @@ func isShortName(written string, image ref.Ref) bool {
 }
 
 var apiVersion = regexp.MustCompile(`^v\d+((alpha|beta)\d+)?$`)
-
-// parseNamespace takes a registry, perhaps with an organisation, to which the code adds a name.
-func (p parser) parseNamespace(text string) (namespace string, ok bool) {
-	namespace, open := strings.CutSuffix(strings.TrimSuffix(text, "%s"), "/")
-	host, below, _ := strings.Cut(namespace, "/")
-	return namespace, p.hosts.has(host) && (open || !strings.Contains(below, "/")) && !strings.ContainsAny(below, ":@%")
-}
-
-// join puts a namespace before text such as "agent", "/agent:v1" or "%s/agent:%s".
-func (p parser) join(namespace, text string) (name, bool) {
-	text = strings.TrimPrefix(strings.TrimPrefix(text, "%s"), "/")
-	if _, isVersion := parseVersion(text); isVersion || ref.HasHost(text) {
-		return name{}, false
-	}
-	n, ok := p.parseName(namespace + "/" + text)
-	n.guess = true
-	return n, ok && (n.image.Tag == "" || isTag(n.image.Tag) && !isPort(n.image.Tag))
-}

@@ -22,10 +22,15 @@ type proof struct {
 	answers map[ref.Ref]error
 	// failures holds an error that is no answer, for each repository that had one.
 	failures map[ref.Repo]error
+	// optional repositories rest on too little evidence to fail a job whose network does not reach their registry.
+	optional map[ref.Repo]bool
 }
 
 func newProof(source resolve.Source, allowed hosts) *proof {
-	return &proof{source: source, hosts: allowed, answers: map[ref.Ref]error{}, failures: map[ref.Repo]error{}}
+	return &proof{
+		source: source, hosts: allowed,
+		answers: map[ref.Ref]error{}, failures: map[ref.Repo]error{}, optional: map[ref.Repo]bool{},
+	}
 }
 
 // ask looks up those of the candidates that are new, and whose hosts may be asked.
@@ -46,12 +51,15 @@ func (p *proof) ask(ctx context.Context, candidates []ref.Ref) error {
 	})
 	for i, err := range errs {
 		p.answers[images[i]] = err
-		if err != nil && !isAbsent(err) {
+		if err != nil && !isAbsent(err) && !p.optional[images[i].Repo] {
 			p.failures[images[i].Repo] = err
 		}
 	}
 	return ctx.Err()
 }
+
+// lacks reports whether a registry has said that it does not serve an image.
+func (p *proof) lacks(image ref.Ref) bool { return isAbsent(p.answers[image]) }
 
 func (p *proof) exists(image ref.Ref) bool {
 	err, isAsked := p.answers[image]

@@ -21,7 +21,7 @@ import (
 )
 
 // readerVersion rises with each change that finds other operands, so that recorded readings are made again.
-const readerVersion = 1
+const readerVersion = 2
 
 // Limits on one image.
 const (
@@ -50,10 +50,7 @@ func (f *Finder) defaultHost() string { return cmp.Or(f.DefaultRegistry, ref.Doc
 
 // read searches an image, and asks the registries about what it finds.
 func (f *Finder) read(ctx context.Context, key readingKey, launch *scan.Launch, allowed hosts) (*reading, error) {
-	s := &search{
-		parser: parser{hosts: allowed, defaultHost: f.defaultHost()},
-		proof:  newProof(f.Source, allowed),
-	}
+	s := newSearch(f.Source, parser{hosts: allowed, defaultHost: f.defaultHost()})
 	if err := f.collect(ctx, s, key.image, launch); err != nil {
 		return nil, err
 	}
@@ -62,7 +59,7 @@ func (f *Finder) read(ctx context.Context, key readingKey, launch *scan.Launch, 
 		return nil, err
 	}
 	result := resolve.Reading{Reader: readerVersion, Command: key.command, Programs: s.programs, Operands: operands}
-	result.Unsupported = s.hasCode && len(s.programs)+len(operands) == 0
+	result.Unsupported = s.hasCode && len(s.programs) == 0
 	return &reading{result, s.proof.failures}, nil
 }
 

@@ -31,7 +31,14 @@ type search struct {
 	// looked counts the names, and scanned the bytes of the manifests.
 	looked, scanned int
 
+	namespaces []namespace
+	// relative are words with a version, and have no name until they are put below a namespace.
+	relative []*use
+	// farTags are all that may be tags of a repository, each with a use of that repository.
+	farTags map[ref.Repo]map[string]*use
+
 	matches []match
+	doubts  []resolve.Operand
 }
 
 // match is an image that a use stands for.
@@ -47,27 +54,24 @@ func (s *search) noteDigest(v version) {
 	}
 }
 
-// prove returns the operands in order, with the names that are likely but that no registry confirms.
+func newSearch(source resolve.Source, p parser) *search {
+	return &search{parser: p, proof: newProof(source, p.hosts), farTags: map[ref.Repo]map[string]*use{}}
+}
+
+// prove returns the operands in order, with those in doubt, and the likely names that no registry confirms.
 func (s *search) prove(ctx context.Context) ([]resolve.Operand, error) {
-	var candidates []ref.Ref
-	for _, u := range s.uses {
-		if hasVersion(u.image) {
-			candidates = append(candidates, u.image)
-		}
-		for _, v := range u.versions {
-			candidates = append(candidates, u.with(v.version))
-		}
-	}
-	if err := s.proof.ask(ctx, candidates); err != nil {
-		return nil, err
-	}
-	s.matchWhole()
-	s.matchNear()
-	if err := s.matchFarDigests(ctx); err != nil {
+	if err := s.match(ctx, s.uses); err != nil {
 		return nil, err
 	}
 	s.dropShortNames()
-	operands := append(s.proven(), s.unproven()...)
+	steps := []func(context.Context) error{s.confirmUntagged, s.matchFarDigests, s.matchFarNames, s.matchFarTags}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	s.doubtLatest()
+	operands := slices.Concat(s.proven(), s.unknownNames(), s.doubts, s.unproven())
 	if len(operands) > maxOperands {
 		return nil, fmt.Errorf("%w of %d operands", errPastLimit, maxOperands)
 	}
@@ -75,12 +79,51 @@ func (s *search) prove(ctx context.Context) ([]resolve.Operand, error) {
 	return slices.CompactFunc(operands, func(a, b resolve.Operand) bool { return a.Image == b.Image }), nil
 }
 
-func (s *search) matchWhole() {
-	for _, u := range s.uses {
-		if hasVersion(u.image) && s.proof.exists(u.image) {
-			s.matches = append(s.matches, match{u, u.image, u.evidence})
+// match finds the images of uses, each with its own version or with one that is near it.
+func (s *search) match(ctx context.Context, uses []*use) error {
+	var candidates []ref.Ref
+	for _, u := range uses {
+		candidates = append(candidates, u.image)
+		for _, v := range u.versions {
+			candidates = append(candidates, u.with(v.version))
 		}
 	}
+	if err := s.proof.ask(ctx, candidates); err != nil {
+		return err
+	}
+	for _, u := range uses {
+		switch m := (match{u, u.image, u.evidence}); {
+		case !s.proof.exists(u.image):
+		case u.doubt != "":
+			s.doubt(m, u.doubt)
+		default:
+			s.matches = append(s.matches, m)
+		}
+	}
+	s.matchNear(uses)
+	return nil
+}
+
+// confirmed returns the matches whose images exist.
+func (s *search) confirmed(ctx context.Context, matches []match) ([]match, error) {
+	var candidates []ref.Ref
+	for _, m := range matches {
+		candidates = append(candidates, m.result)
+	}
+	err := s.proof.ask(ctx, candidates)
+	return slices.DeleteFunc(matches, func(m match) bool { return !s.proof.exists(m.result) }), err
+}
+
+func (s *search) doubt(m match, why resolve.Doubt) {
+	s.doubts = append(s.doubts, resolve.Operand{Image: m.result, Evidence: m.evidence, File: m.file, Doubt: why})
+}
+
+func (s *search) pairedRepos() map[ref.Repo]bool {
+	paired := map[ref.Repo]bool{}
+	for _, m := range s.matches {
+		paired[m.result.Repo] = true
+	}
+	return paired
 }
 
 // place is one function of a program, or one entry of its data.
@@ -116,9 +159,9 @@ func (p pairing) order() []uint64 {
 
 // matchNear takes every digest that a registry confirms, since that is proof. A tag is not, as many repositories
 // have a v1.2.0. So a name gets its nearest tag, and others only if they are close and no nearer name has them.
-func (s *search) matchNear() {
+func (s *search) matchNear(uses []*use) {
 	var pairings []pairing
-	for _, u := range s.uses {
+	for _, u := range uses {
 		for _, v := range u.versions {
 			if s.proof.exists(u.with(v.version)) {
 				pairings = append(pairings, pairing{u, v})
@@ -156,45 +199,30 @@ func (s *search) matchNear() {
 // matchFarDigests tries each digest that is left with every repository,
 // and each repository that is left with every digest.
 func (s *search) matchFarDigests(ctx context.Context) error {
-	paired := map[ref.Repo]bool{}
+	paired := s.pairedRepos()
 	claimed := map[digest.Digest]bool{}
 	for _, m := range s.matches {
-		paired[m.result.Repo] = true
 		claimed[m.result.Digest] = true
 	}
 	digests := slices.Compact(slices.Sorted(slices.Values(s.digests)))
 	tried := map[ref.Repo]bool{}
 	var far []match
-	var candidates []ref.Ref
 	for _, u := range s.uses {
 		repo := u.image.Repo
-		if u.guess || hasVersion(u.image) || tried[repo] || !s.hosts.has(repo.Host) || len(candidates) > maxLookups {
+		isLikely := !u.guess || u.mayBeLatest && repo.Host != s.defaultHost
+		if !isLikely || hasVersion(u.image) || tried[repo] || !s.hosts.has(repo.Host) || len(far) > maxLookups {
 			continue
 		}
 		tried[repo] = true
 		for _, d := range digests {
 			if !paired[repo] || !claimed[d] {
 				far = append(far, match{&use{name: u.name, file: u.file}, repo.At(d), resolve.EvidenceDigest})
-				candidates = append(candidates, repo.At(d))
 			}
 		}
 	}
-	err := s.proof.ask(ctx, candidates)
-	s.matches = append(s.matches, slices.DeleteFunc(far, func(m match) bool { return !s.proof.exists(m.result) })...)
+	far, err := s.confirmed(ctx, far)
+	s.matches = append(s.matches, far...)
 	return err
-}
-
-// dropShortNames forgets that a name is also on Docker Hub, once it was found below a namespace of the same code.
-func (s *search) dropShortNames() {
-	joined := map[gobinary.Literal]bool{}
-	for _, m := range s.matches {
-		if m.guess && m.literal.Text != "" && m.result.Repo.Host != s.defaultHost {
-			joined[m.literal] = true
-		}
-	}
-	s.matches = slices.DeleteFunc(s.matches, func(m match) bool {
-		return joined[m.literal] && m.result.Repo.Host == s.defaultHost
-	})
 }
 
 // proven gives an operand its settings only if each function that uses it reads one.
@@ -272,13 +300,15 @@ func sharedWords(setting string, repo ref.Repo) float64 {
 // unproven returns the likely names for which no image was found, and the guesses about which no registry answered.
 func (s *search) unproven() (operands []resolve.Operand) {
 	covered := map[string]bool{} // each repository that has an operand, and the namespaces above it
+	matched := map[gobinary.Literal]bool{}
 	for _, m := range s.matches {
+		matched[m.literal] = m.literal.Text != ""
 		for name := m.result.Repo.String(); name != "."; name = path.Dir(name) {
 			covered[name] = true
 		}
 	}
 	for _, u := range s.uses {
-		isCovered := !hasVersion(u.image) && !u.hasUnknownTag && covered[u.image.Repo.String()]
+		isCovered := matched[u.literal] || !hasVersion(u.image) && !u.hasUnknownTag && covered[u.image.Repo.String()]
 		isUnanswered := s.proof.failures[u.image.Repo] != nil
 		if !s.proof.exists(u.image) && (isUnanswered || !u.guess && !isCovered) {
 			operands = append(operands, s.unprovenOperand(u))
@@ -290,7 +320,7 @@ func (s *search) unproven() (operands []resolve.Operand) {
 // unprovenOperand keeps the nearest version of a name if the registry could not be asked about it.
 // A later run that has the login, or uses the host, can then confirm it with no need to read the image again.
 func (s *search) unprovenOperand(u *use) resolve.Operand {
-	operand := resolve.Operand{Image: u.image, Evidence: u.evidence, File: u.file, Unproven: true}
+	operand := resolve.Operand{Image: u.image, Evidence: u.evidence, File: u.file, Unproven: true, Doubt: u.doubt}
 	if len(u.versions) == 0 || u.versions[0].distance > sameExpression {
 		return operand
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"path"
 	"slices"
 	"strings"
@@ -22,21 +23,24 @@ var errUnknownHost = errors.New("its registry is not one that this run uses")
 func (f *Finder) sites(ctx context.Context, c container, r *reading, allowed hosts) (found scan.Found) {
 	operands := r.Operands[:min(len(r.Operands), maxOperands)]
 	for _, each := range parallel.Map(lookupsInFlight, operands, func(o resolve.Operand) scan.Found {
-		site := &scan.Site{
-			File: c.File, Line: c.Line, Rule: "operand/" + string(o.Evidence), FoundIn: o.File,
-			Text: o.Image.String(), Ref: o.Image, Role: scan.Operand, Form: scan.Unwritten, Certainty: scan.Sure,
-		}
+		site := c.siteOf(o)
 		f.Exceptions.Apply([]*scan.Site{site})
 		one := scan.Found{Sites: []*scan.Site{site}}
 		switch setting := c.overriding(o, operands); {
 		case site.IsSkipped():
 		case setting != "":
 			site.SkipAs(scan.NotPulled, setting+" overrides it")
+		case o.Doubt != "" && f.added[o.Image.Repo], o.Prefix != "" && f.isAnyNamed(o.Prefix, c):
+			site.SkipAs(scan.NotPulled, "the inputs name such an image")
+		case o.Doubt != "":
+			site.SkipAs(scan.MaybePulled, doubts[o.Doubt]+suchAs(o.Tags))
+		case o.Prefix != "":
+			site.SkipAs(scan.Unpaired, "the operator builds names that start in this way, and none of them was found")
 		case !hasVersion(o.Image):
-			one.Problems = f.skipUnproven(site, c, r.unanswered[o.Image.Repo])
+			one.Problems = f.skipUnproven(site, c, o, r.unanswered[o.Image.Repo])
 		default:
 			if err := f.confirm(ctx, site, o, allowed); err != nil {
-				one.Problems = f.skipUnproven(site, c, err)
+				one.Problems = f.skipUnproven(site, c, o, err)
 			}
 		}
 		return one
@@ -44,6 +48,37 @@ func (f *Finder) sites(ctx context.Context, c container, r *reading, allowed hos
 		found.Add(each)
 	}
 	return found
+}
+
+func (c container) siteOf(o resolve.Operand) *scan.Site {
+	text := o.Image.String()
+	if o.Prefix != "" {
+		text = o.Prefix + "NAME"
+	}
+	file := o.File
+	if c.Role == scan.Operand {
+		file = c.Ref.Repo.String() + ":" + file
+	}
+	return &scan.Site{
+		File: c.File, Line: c.Line, Rule: "operand/" + string(o.Evidence), FoundIn: file,
+		Text: text, Ref: o.Image, Role: scan.Operand, Form: scan.Unwritten, Certainty: scan.Sure,
+	}
+}
+
+var doubts = map[resolve.Doubt]string{
+	resolve.DoubtOff:      "the operator's chart has it turned off, and a custom resource may turn it on",
+	resolve.DoubtVersion:  "a custom resource may ask for another version that the operator names",
+	resolve.DoubtLatest:   "the operator has another version of it, and may not use this one",
+	resolve.DoubtText:     "the operator has it in a command or a sentence, which may be only an example",
+	resolve.DoubtRegistry: "the operator names this registry and this image apart, and may join them",
+}
+
+func suchAs(tags []string) string {
+	const most = 3
+	if len(tags) == 0 {
+		return ""
+	}
+	return ", such as " + strings.Join(tags[:min(len(tags), most)], ", ")
 }
 
 func hasVersion(image ref.Ref) bool { return image.Tag != "" || image.Pinned() }
@@ -83,11 +118,13 @@ func (f *Finder) digestOf(ctx context.Context, image ref.Ref) (digest.Digest, er
 
 // skipUnproven says why a name yields no image, and fails if a registry did not answer.
 // err is nil if no version was found for it.
-func (f *Finder) skipUnproven(site *scan.Site, c container, err error) scan.Problems {
+func (f *Finder) skipUnproven(site *scan.Site, c container, o resolve.Operand, err error) scan.Problems {
 	const named = "the operator names it, but "
 	switch {
-	case f.isNamed(site.Ref.Repo, c):
+	case f.isNamed(site.Ref.Repo, c), err != nil && f.Relocation.Trace(c.Ref).Repo == site.Ref.Repo:
 		site.SkipAs(scan.NotPulled, "the inputs name an image of this repository")
+	case err == nil && len(o.Tags) > 0:
+		site.SkipAs(scan.Unpaired, "the operator names this repository, and tags that may belong to it"+suchAs(o.Tags))
 	case err == nil:
 		site.SkipAs(scan.Unpaired, "the operator names this repository, but no tag or digest for it was found")
 	case errors.Is(err, errUnknownHost), errors.Is(err, resolve.ErrNotLocked):
@@ -102,11 +139,27 @@ func (f *Finder) skipUnproven(site *scan.Site, c container, err error) scan.Prob
 }
 
 // isNamed reports whether the user or the publisher has said which image of a repository is meant.
+// The operator's own image does not say so, since the code may add a tag that no rule redirects.
 func (f *Finder) isNamed(repo ref.Repo, c container) bool {
-	return f.added[repo] || f.Relocation.Trace(c.Ref).Repo == repo ||
+	return f.added[repo] ||
 		c.csv != nil && slices.ContainsFunc(c.csv.Sites, func(site *scan.Site) bool {
-			return site.Ref.Repo == repo && !site.IsSkipped() && site.Role != scan.Example
+			return site.Ref.Repo == repo && !site.IsSkipped() && site.Role != scan.Example && site.Ref != c.Ref
 		})
+}
+
+// isAnyNamed is the same for the repositories that start with a prefix, as the operator's own often does.
+func (f *Finder) isAnyNamed(prefix string, c container) bool {
+	repos := slices.Collect(maps.Keys(f.added))
+	if c.csv != nil {
+		for _, site := range c.csv.Sites {
+			if site.Role == scan.Related {
+				repos = append(repos, site.Ref.Repo)
+			}
+		}
+	}
+	return slices.ContainsFunc(repos, func(repo ref.Repo) bool {
+		return repo != c.Ref.Repo && strings.HasPrefix(repo.String(), prefix)
+	})
 }
 
 // overriding returns the variable or flag that takes the place of an operand, or "".
@@ -145,11 +198,12 @@ func (c container) overridingByName(image ref.Ref, all []resolve.Operand) string
 	}
 	versions := 0
 	for _, other := range all {
-		if path.Base(other.Image.Repo.Path) == name {
+		isDefault := other.Doubt == "" && (hasVersion(other.Image) || other.Image == image)
+		if isDefault && path.Base(other.Image.Repo.Path) == name {
 			versions++
 		}
 	}
-	if len(settings) < versions {
+	if len(settings) < max(versions, 1) {
 		return ""
 	}
 	return strings.Join(settings, " or ")

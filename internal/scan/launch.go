@@ -71,9 +71,11 @@ func ImageSettingWords(name string) []string {
 	})
 }
 
-// Unpaired returns a warning for each name in an operator for which no image was found.
+// Unpaired returns a warning for each name in an operator for which no image was found, or none is taken.
 func (f *Found) Unpaired() Problems {
-	return f.skipProblems(func(site *Site) bool { return site.Skip.Kind == Unpaired }).AsWarnings()
+	return f.skipProblems(func(site *Site) bool {
+		return site.Skip.Kind == Unpaired || site.Skip.Kind == MaybePulled
+	}).AsWarnings()
 }
 
 // OperandProblem returns the failure of an [Operand] that is skipped, with the ways to solve it.

@@ -22,6 +22,8 @@ const (
 	NoTag
 	// Unpaired is a name in an operator's image, for which no registry has confirmed an image.
 	Unpaired
+	// MaybePulled is an image that an operator names, and that is not one of its defaults.
+	MaybePulled
 	// ChartUnavailable stands for a chart that could not be read. A problem says why.
 	ChartUnavailable
 	// FromCatalog stands for an operator, whose images are those of a catalog's bundles.

@@ -33,7 +33,11 @@ func (p *reader) addEmbedded(at uint64) {
 }
 
 func isWord(data []byte) bool {
-	return data[0] != '{' && !slices.ContainsFunc(data, func(b byte) bool { return b <= ' ' || b > '~' })
+	return !isJSON(data) && !slices.ContainsFunc(data, func(b byte) bool { return b <= ' ' || b > '~' })
+}
+
+func isJSON(data []byte) bool {
+	return data[0] == '{' || bytes.HasPrefix(data, []byte("[{")) || bytes.HasPrefix(data, []byte(`["`))
 }
 
 func isText(data []byte) bool {
@@ -46,5 +50,7 @@ func isGzip(data []byte) bool { return bytes.HasPrefix(data, []byte("\x1f\x8b\x0
 func isDocument(data []byte) bool {
 	const shortest = len("image: a:1\n")
 	start := data[:min(len(data), maxLiteral)]
-	return isGzip(data) || len(data) >= shortest && isText(start) && (data[0] == '{' || slices.Contains(start, '\n'))
+	mayHoldName := bytes.Contains(start, []byte("/")) && bytes.Contains(start, []byte(":"))
+	return isGzip(data) ||
+		len(data) >= shortest && isText(start) && (isJSON(data) || mayHoldName || slices.Contains(start, '\n'))
 }

@@ -43,7 +43,8 @@ type Literal struct {
 	At uint64
 }
 
-// File is a file of an embed.FS or, with no name, a string that has several lines, is JSON or is gzipped.
+// File is a file of an embed.FS or, with no name, a string that is JSON, is gzipped,
+// has several lines, or has several words and may hold a reference.
 type File struct {
 	Name string
 	// Data may overlap with that of other files.
