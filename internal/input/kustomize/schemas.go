@@ -32,25 +32,23 @@ func withoutSchemas(data []byte) []byte {
 	if !bytes.Contains(data, []byte(kindLine)) {
 		return data
 	}
-	var out, spec []byte
+	var out []byte
 	var inSpec, isDefinition bool
+	var from, to int // of the top-level field that is being read
 	flush := func() {
-		if !isDefinition || bytes.Contains(spec, []byte(markerPrefix)) {
-			out = append(out, spec...)
+		if field := data[from:to]; !inSpec || !isDefinition || bytes.Contains(field, []byte(markerPrefix)) {
+			out = append(out, field...)
 		}
-		spec = spec[:0]
+		from = to
 	}
 	for line := range bytes.Lines(data) {
-		if text := bytes.TrimSpace(line); len(text) > 0 && line[0] != ' ' && line[0] != '#' {
+		if line[0] != ' ' && line[0] != '#' && len(bytes.TrimSpace(line)) > 0 {
 			flush()
+			text := bytes.TrimSpace(line)
 			inSpec = string(text) == "spec:"
 			isDefinition = string(text) == kindLine || isDefinition && !bytes.HasPrefix(text, []byte("---"))
 		}
-		if inSpec {
-			spec = append(spec, line...)
-		} else {
-			out = append(out, line...)
-		}
+		to += len(line)
 	}
 	flush()
 	return out
