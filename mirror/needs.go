@@ -9,7 +9,8 @@ import (
 )
 
 // Needs holds, for an image, the images without which it is of no use. All are by digest.
-// Such an image is copied last, and only if the same copy has brought all those. What it needs may not have needs of its own.
+// Such an image is copied last, and only if the same copy has brought all those.
+// What it needs may not have needs of its own.
 type Needs map[ref.Ref][]ref.Ref
 
 // rounds splits groups of positions into those of images that need no others, and the rest.
@@ -29,7 +30,8 @@ func (n Needs) check(image ref.Ref, arrived map[ref.Ref]bool) error {
 	needs := n[image.ByDigest()]
 	missing := slices.DeleteFunc(slices.Clone(needs), func(need ref.Ref) bool { return arrived[need] })
 	if len(missing) > 0 {
-		return fmt.Errorf("it is held back, because %d of the %d images that it needs did not arrive", len(missing), len(needs))
+		return fmt.Errorf("it is held back, because %d of the %d images that it needs did not arrive",
+			len(missing), len(needs))
 	}
 	return nil
 }

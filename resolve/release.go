@@ -31,7 +31,8 @@ type Release struct {
 	Needs []ref.Ref `json:"needs,omitempty"`
 	// Graph is empty for a release that was not taken from an update graph.
 	Graph GraphNode `json:"graph,omitzero"`
-	// PathFrom are the earlier releases from which a run planned a path through this one. PathPruned says that it gave them up.
+	// PathFrom are the earlier releases from which a run planned a path through this one.
+	// PathPruned says that it gave them up.
 	// They let a later run finish that path, or repeat it.
 	PathFrom   []string `json:"pathFrom,omitempty"`
 	PathPruned bool     `json:"pathPruned,omitempty"`
@@ -137,7 +138,8 @@ func (r *Release) update(later *Release) *Release {
 	return &merged
 }
 
-// update takes the later edges, since one may have been withdrawn, and keeps those that the later channels do not cover.
+// update takes the later edges, since one may have been withdrawn,
+// and keeps those that the later channels do not cover.
 func (n GraphNode) update(later GraphNode) GraphNode {
 	if len(later.Channels) == 0 {
 		return n

@@ -44,6 +44,7 @@ var spellings = [advice.Count]spelling{
 	advice.AssumeInstalled:  {flag: "assume-installed", placeholder: "NAME", repeatable: true},
 	advice.UpgradeFrom:      {flag: "upgrade-from", placeholder: "LOCK", repeatable: true},
 
+	advice.Release:         {flag: "release", placeholder: "RELEASE", repeatable: true},
 	advice.NoUpdatePath:    {flag: "no-update-path"},
 	advice.ReleaseKey:      {flag: "release-key", placeholder: "FILE", repeatable: true},
 	advice.UnsignedRelease: {flag: "allow-unsigned-release"},

@@ -69,9 +69,10 @@ func (s *steps) addReleases(options outdir.Options, result *outdir.Result) {
 			applyCommand("oc", result.Dir, []string{outdir.ReleaseSignaturesFile}))
 	}
 	if slices.Contains(result.Pending.ReleaseFiles, outdir.UpdateServiceFile) {
-		service := "-n " + outdir.UpdateServiceNamespace + " updateservice/" + outdir.UpdateServiceName(options.Mapping.Layout)
-		s.add("With the operator of the update service installed, and a private CA also under the key updateservice-registry "+
-			"of additionalTrustedCA, start the service and point the cluster at it:",
+		name := outdir.UpdateServiceName(options.Mapping.Layout)
+		service := "-n " + outdir.UpdateServiceNamespace + " updateservice/" + name
+		s.add("With the operator of the update service installed, and a private CA also under the key "+
+			"updateservice-registry of additionalTrustedCA, start the service and point the cluster at it:",
 			applyCommand("oc", result.Dir, []string{outdir.UpdateServiceFile}),
 			"oc wait "+service+" --for=jsonpath='{.status.policyEngineURI}' --timeout=10m",
 			"uri=$(oc get "+service+" -o jsonpath='{.status.policyEngineURI}')",
@@ -84,7 +85,8 @@ func (s *steps) addReleases(options outdir.Options, result *outdir.Result) {
 
 func (s *steps) addUpdates(dir string, releases []outdir.Release) {
 	sentence := "To update the cluster, take one release at a time. " +
-		shellescape.Quote(filepath.Join(dir, outdir.ReleaseCommandsFile)) + " has each command, and the versions that it is for"
+		shellescape.Quote(filepath.Join(dir, outdir.ReleaseCommandsFile)) +
+		" has each command, and the versions that it is for"
 	var commands []string
 	for _, release := range releases {
 		if len(release.From) > 0 {

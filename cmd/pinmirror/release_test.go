@@ -19,7 +19,9 @@ import (
 func init() {
 	scriptCommands["release"] = putRelease
 	scriptCommands["channel"] = putChannel
-	scriptCommands["graphdata"] = func(ts *testscript.TestScript, _ bool, args []string) { updateService(ts).SetGraphData(args...) }
+	scriptCommands["graphdata"] = func(ts *testscript.TestScript, _ bool, args []string) {
+		updateService(ts).SetGraphData(args...)
+	}
 	scriptCommands["resign"] = resignRelease
 }
 
@@ -54,7 +56,8 @@ func updateService(ts *testscript.TestScript) *releasetest.Service {
 }
 
 // putRelease pushes a release to registry.example.com, under the name of $RELEASE_HOST, and sets $VAR to its digest.
-// Each seed gives a component. A seed that ends in + has cosign's signatures, and so has the release if its version does.
+// Each seed gives a component.
+// A seed that ends in + has cosign's signatures, and so has the release if its version does.
 // The seed "disk" gives the image for KubeVirt.
 func putRelease(ts *testscript.TestScript, unsigned bool, args []string) {
 	needArgs(ts, args, 4, "[!] release VERSION[+] ARCHITECTURE VAR SEED[+]...")
@@ -78,7 +81,8 @@ func putRelease(ts *testscript.TestScript, unsigned bool, args []string) {
 	delete(components, "disk")
 	version, cosigned := strings.CutSuffix(args[0], "+")
 	release := resolve.Release{Version: version, Architecture: args[1]}
-	image := put(releasetest.ReleasePath, release.Name(), releasetest.Payload(version, args[1], components, disk), cosigned)
+	payload := releasetest.Payload(version, args[1], components, disk)
+	image := put(releasetest.ReleasePath, release.Name(), payload, cosigned)
 	ts.Setenv(args[2], image.Digest.String())
 	if service := updateService(ts); !unsigned {
 		service.Add(version, args[1], image)

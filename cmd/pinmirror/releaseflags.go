@@ -81,7 +81,8 @@ func (f *releaseFlags) register(cmd *cobra.Command) {
 // registerGraph adds the flags of the commands that can build the graph image.
 func (f *releaseFlags) registerGraph(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&f.graph, "graph-image", false, "build the graph image for an UpdateService")
-	cmd.Flags().StringVar(&f.graphBase, "graph-base", release.DefaultGraphBase, "`IMAGE` on which the graph image is built")
+	cmd.Flags().StringVar(&f.graphBase, "graph-base", release.DefaultGraphBase,
+		"`IMAGE` on which the graph image is built")
 }
 
 // chosen returns what the flags and the environment ask for.

@@ -93,7 +93,7 @@ type versionEntry struct {
 }
 
 func (c *releasesCommand) printVersions(cmd *cobra.Command, listing *workflow.ChannelListing) error {
-	path := updategraph.Path(slices.Concat(listing.Paths...))
+	path := slices.Concat(listing.Paths...)
 	for _, text := range describeRisks(path) {
 		warn(cmd, "%s", text)
 	}

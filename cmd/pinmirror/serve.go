@@ -132,7 +132,9 @@ func (s *serveCommand) serveGraphs(cmd *cobra.Command, dir string) error {
 		return err
 	}
 	defer listener.Close()
-	graphs := serve.Graphs(func(name string) ([]byte, error) { return os.ReadFile(filepath.Join(dir, outdir.GraphDir, name)) })
+	graphs := serve.Graphs(func(name string) ([]byte, error) {
+		return os.ReadFile(filepath.Join(dir, outdir.GraphDir, name))
+	})
 	s.announceGraphs(cmd, listener.Addr())
 	return serveUntilInterrupted(cmd, listener, graphs.Before(http.NotFoundHandler()))
 }

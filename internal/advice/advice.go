@@ -40,6 +40,7 @@ const (
 	AssumeInstalled
 	UpgradeFrom
 
+	Release
 	NoUpdatePath
 	ReleaseKey
 	UnsignedRelease

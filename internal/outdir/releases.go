@@ -87,6 +87,7 @@ func (r Release) Sources() string {
 func (f *folder) planReleases(r *Result, earlier []resolve.LockedRelease) {
 	all := f.lock.Releases()
 	for _, release := range all {
+		isSame := func(old resolve.LockedRelease) bool { return old.Image == release.Image }
 		isElsewhere := func(update resolve.Update) bool {
 			return !slices.ContainsFunc(slices.Concat(all, earlier), func(other resolve.LockedRelease) bool {
 				return other.Version == update.From && other.Architecture == release.Architecture
@@ -96,7 +97,7 @@ func (f *folder) planReleases(r *Result, earlier []resolve.LockedRelease) {
 			Version:      release.Version,
 			Architecture: release.Architecture,
 			Image:        release.Image,
-			New:          !slices.ContainsFunc(earlier, func(old resolve.LockedRelease) bool { return old.Image == release.Image }),
+			New:          !slices.ContainsFunc(earlier, isSame),
 			Signed:       release.Signature != nil,
 			HasGraph:     len(release.Graph.Channels) > 0,
 			From:         slices.DeleteFunc(slices.Clone(release.Graph.Updates), isElsewhere),
@@ -166,7 +167,8 @@ func signatureMaps(releases []resolve.LockedRelease) (objects []map[string]any) 
 	return objects
 }
 
-// UpdateServiceName returns that of the UpdateService. In oc-mirror's layout it replaces oc-mirror's, whose address clusters know.
+// UpdateServiceName returns that of the UpdateService.
+// In oc-mirror's layout it replaces oc-mirror's, whose address clusters know.
 func UpdateServiceName(layout mirror.Layout) string {
 	if layout == mirror.LayoutOCMirror {
 		return "update-service-oc-mirror"

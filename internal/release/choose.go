@@ -62,7 +62,9 @@ func (j *Job) choose(ctx context.Context, request *Request) []chosen {
 	return parallel.Map(plansInFlight, plans, func(plan func() chosen) chosen { return plan() })
 }
 
-func (j *Job) plan(ctx context.Context, request *Request, architecture string, okd bool, ranges ...updategraph.Range) chosen {
+func (j *Job) plan(
+	ctx context.Context, request *Request, architecture string, okd bool, ranges ...updategraph.Range,
+) chosen {
 	planner := updategraph.Planner{
 		Fetch: func(ctx context.Context, channel string) (*updategraph.Graph, error) {
 			return j.Graph(ctx, channel, architecture, okd)
@@ -84,7 +86,8 @@ func (j *Job) plan(ctx context.Context, request *Request, architecture string, o
 		result.paths = append(result.paths, Path{path, architecture})
 	}
 	for _, node := range plan.Releases() {
-		expected := resolve.Release{Version: node.Version, Architecture: architecture, OKD: okd, Graph: plan.Graph.Describe(node)}
+		expected := resolve.Release{Version: node.Version, Architecture: architecture, OKD: okd}
+		expected.Graph = plan.Graph.Describe(node)
 		expected.PathFrom = plan.Origins(node.Version)
 		expected.PathPruned = j.Prune && expected.PathFrom != nil
 		result.choices = append(result.choices, choice{request, node.Image, expected})

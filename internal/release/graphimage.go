@@ -36,7 +36,8 @@ const (
 var graphImage = ref.Repo{Host: layers.LocalHost, Path: "openshift/graph-image"}.Tagged("latest")
 
 // GraphImage builds the graph image, if a request asks for it.
-// Where another update service stands in for Red Hat's and has no data, the mirror's graph image stays, as in oc-mirror.
+// Where another update service stands in for Red Hat's and has no data,
+// the mirror's graph image stays, as in oc-mirror.
 func (j *Job) GraphImage(ctx context.Context) ([]content.Item, scan.Problems) {
 	i := slices.IndexFunc(j.Requests, func(r Request) bool { return r.Graph })
 	if i < 0 {

@@ -2,7 +2,6 @@
 package release
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -72,7 +71,8 @@ func ParseArchitecture(text string) (string, error) {
 			return name, nil
 		}
 	}
-	return "", fmt.Errorf("%.100q is not an architecture of releases: choose from %s", text, strings.Join(architectures, ", "))
+	return "", fmt.Errorf("%.100q is not an architecture of releases: choose from %s",
+		text, strings.Join(architectures, ", "))
 }
 
 // Add adds a version, an image, or a channel as [ParseChannel] reads it.
@@ -119,7 +119,7 @@ func isOKD(version string) bool { return strings.Contains(version, "okd") }
 
 // usualImage returns the tag under which a version is published.
 func usualImage(version, architecture string) ref.Ref {
-	release := resolve.Release{Version: version, Architecture: cmp.Or(architecture, DefaultArchitecture), OKD: isOKD(version)}
+	release := resolve.Release{Version: version, Architecture: architecture, OKD: isOKD(version)}
 	repo := resolve.ReleaseRepo
 	if strings.Contains(version, "okd-scos") {
 		repo.Path = "okd/scos-release"

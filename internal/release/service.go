@@ -116,7 +116,8 @@ func (s *Services) graphURLs(channel, architecture string, okd bool) []*url.URL 
 	return []*url.URL{address}
 }
 
-// errNoOwnGraphData is the error for an update service that stands in for Red Hat's, and does not have the graph's data.
+// errNoOwnGraphData is the error for an update service that stands in for Red Hat's,
+// and does not have the graph's data.
 var errNoOwnGraphData = errors.New("the update service does not offer the graph's data")
 
 // graphData returns the files from which an update service makes its graph.

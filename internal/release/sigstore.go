@@ -74,7 +74,8 @@ func (s SignatureSearch) Missing(ctx context.Context, lock *resolve.Lock) scan.P
 	}
 	images := slices.Collect(maps.Values(demanded))
 	var problems scan.Problems
-	for i, err := range parallel.Map(lookupsInFlight, images, func(image resolve.Image) error { return s.find(ctx, image) }) {
+	errs := parallel.Map(lookupsInFlight, images, func(image resolve.Image) error { return s.find(ctx, image) })
+	for i, err := range errs {
 		if err != nil {
 			cause := fmt.Sprintf("nodes of %s pull it only with its signature: %v", demandedBy[images[i].Ref.ByDigest()], err)
 			problems = append(problems, scan.Problem{Image: images[i].Ref.String(), Cause: cause, Err: err})

@@ -62,11 +62,13 @@ func (p *Plan) earlierOrigins(all []ends) (origins []string) {
 	return origins
 }
 
-// reachedFrom returns the earlier releases to which the mirror can already take a cluster. It is empty if the mirror lacks origin.
+// reachedFrom returns the earlier releases to which the mirror can already take a cluster.
+// It is empty if the mirror lacks origin.
 func (p *Planner) reachedFrom(origin string) map[string]bool {
 	reached := map[string]bool{}
+	startsAtReached := func(u resolve.Update) bool { return reached[u.From] }
 	for _, release := range p.Earlier {
-		if release.Version == origin || slices.ContainsFunc(release.Graph.Updates, func(u resolve.Update) bool { return reached[u.From] }) {
+		if release.Version == origin || slices.ContainsFunc(release.Graph.Updates, startsAtReached) {
 			reached[release.Version] = true
 		}
 	}

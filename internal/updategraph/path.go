@@ -26,7 +26,8 @@ func (p Path) Versions() []string {
 type cost [4]int
 
 func (c cost) plus(edge Edge, isMirrored bool) cost {
-	for i, counts := range [...]bool{slices.ContainsFunc(edge.Risks, appliesAlways), len(edge.Risks) > 0, !isMirrored, true} {
+	isCertain := slices.ContainsFunc(edge.Risks, appliesAlways)
+	for i, counts := range [...]bool{isCertain, len(edge.Risks) > 0, !isMirrored, true} {
 		if counts {
 			c[i]++
 		}

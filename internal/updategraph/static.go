@@ -40,7 +40,8 @@ func trimmed(releases []resolve.LockedRelease) document {
 		positions[node.Version] = i
 	}
 	// Two images of one version, as from two registries, must not repeat an edge.
-	for _, release := range slices.CompactFunc(releases, func(a, b resolve.LockedRelease) bool { return a.Version == b.Version }) {
+	sameVersion := func(a, b resolve.LockedRelease) bool { return a.Version == b.Version }
+	for _, release := range slices.CompactFunc(releases, sameVersion) {
 		groups := map[string]int{}
 		for _, update := range release.Graph.Updates {
 			if len(update.Risks) == 0 {

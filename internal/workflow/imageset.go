@@ -217,6 +217,7 @@ func (s *imageSet) addSources(ctx context.Context, earlier past) {
 		s.noteProblems(ctx, problems)
 	}
 	s.runner.reportOperands(s.operands)
+	s.noteProblems(ctx, s.releasesWithoutComponents(earlier))
 }
 
 func (s *imageSet) noteProblems(ctx context.Context, problems scan.Problems) {

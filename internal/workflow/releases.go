@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/catalog"
@@ -201,7 +202,8 @@ func releasesAmong(images []ref.Ref, lock *resolve.Lock) (changes []ReleaseChang
 	return changes
 }
 
-// releasePaths returns those that the layout has for a lock's releases. A repository that earlier runs have filled stays where it is.
+// releasePaths returns those that the layout has for a lock's releases.
+// A repository that earlier runs have filled stays where it is.
 func (d *destination) releasePaths(lock *resolve.Lock) map[ref.Repo]string {
 	paths := d.Mapping.Layout.ReleasePaths(lock.Releases())
 	earlier := d.kept()
@@ -226,4 +228,24 @@ func (s *imageSet) placeReleases(d *destination) {
 			s.items[i].TargetPath = path
 		}
 	}
+}
+
+// releasesWithoutComponents warns of each release image that a manifest names, as a ClusterImageSet does,
+// and that the job does not take as a release. Only the user knows whether a cluster is to be made of it.
+func (s *imageSet) releasesWithoutComponents(earlier past) (warnings scan.Problems) {
+	releases := sync.OnceValue(func() []resolve.LockedRelease {
+		return append(lockOf(s.items).Releases(), earlier.held().Releases()...)
+	})
+	for _, site := range s.found.Sites {
+		if site.Ref.Repo != resolve.ReleaseRepo || site.IsSkipped() || site.IsInPod() || s.found.Locks[site.File] != nil {
+			continue
+		}
+		if !slices.ContainsFunc(releases(), func(r resolve.LockedRelease) bool {
+			return r.Image == site.Ref.ByDigest() || !site.Ref.Pinned() && r.Name() == site.Ref.Tag
+		}) {
+			warning := site.Problem("it is a release of OpenShift, and its components are not taken", "").AsWarning()
+			warnings = append(warnings, warning.With(advice.Release.To("install or update a cluster with it", site.Ref.String())))
+		}
+	}
+	return warnings
 }

@@ -55,7 +55,8 @@ func (c *config) releases(section *document.Node, path string, blocked catalog.B
 }
 
 func (c *config) releaseChannels(platform *document.Node, path string) (channels []release.Channel) {
-	for _, item := range c.list(platform, path+".channels", "name", "type", "minVersion", "maxVersion", "shortestPath", "full") {
+	items := c.list(platform, path+".channels", "name", "type", "minVersion", "maxVersion", "shortestPath", "full")
+	for _, item := range items {
 		product := c.text(item, "type")
 		channel := release.Channel{OKD: product == "okd", Range: updategraph.Range{
 			Channel:      c.text(item, "name"),

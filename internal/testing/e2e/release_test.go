@@ -58,7 +58,9 @@ func (p *publisher) component(name string, multi bool, labels map[string]string,
 	for _, config.Architecture = range []string{"arm64", "amd64"} {
 		platform, err := mutate.ConfigFile(image, config.DeepCopy())
 		p.w.Must(err)
-		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: platform, Descriptor: v1.Descriptor{Platform: config.Platform()}})
+		index = mutate.AppendManifests(index, mutate.IndexAddendum{
+			Add: platform, Descriptor: v1.Descriptor{Platform: config.Platform()},
+		})
 		pushed = platform
 	}
 	if multi {
@@ -175,7 +177,8 @@ func TestTheSignatureIsTheOneThatOCWrites(t *testing.T) {
 	p.SetSignature(image.Digest, 1, p.Key.Sign(t, "release", digest.FromString("another")))
 	p.SetSignature(image.Digest, 2, p.Key.Sign(t, "release", image.Digest))
 	w.Run("pinmirror", "mirror", "--release", image.String(), "--to", target.To)
-	w.Run("oc", "adm", "release", "mirror", image.String(), "--to", target.Host+"/oc", "--release-image-signature-to-dir", "oc")
+	w.Run("oc", "adm", "release", "mirror", image.String(), "--to", target.Host+"/oc",
+		"--release-image-signature-to-dir", "oc")
 
 	var ours, theirs struct {
 		Metadata struct {
@@ -203,12 +206,14 @@ func TestAServedArchiveInstallsAndOffersUpdates(t *testing.T) {
 
 	archive, folder := w.FreeAddress(), w.FreeAddress()
 	tls := []string{"--tls-cert", w.CA.CertFile, "--tls-key", w.CA.KeyFile}
-	w.Start(w.Answers("https://"+archive), "pinmirror", append(tls, "serve", "images.tar", "--listen", archive, "--pull-from", archive)...)
+	w.Start(w.Answers("https://"+archive), "pinmirror",
+		append(tls, "serve", "images.tar", "--listen", archive, "--pull-from", archive)...)
 	w.extractInstaller("4.18.2")
 	w.Start(w.Answers("https://"+folder), "pinmirror", append(tls, "serve", "pinmirror-out", "--listen", folder)...)
 	for _, host := range []string{archive, folder} {
 		client := http.Client{Transport: w.CA.Transport}
-		response, err := client.Get("https://" + host + "/api/upgrades_info/v1/graph?channel=stable-4.18&arch=amd64&version=4.18.1")
+		response, err := client.Get("https://" + host +
+			"/api/upgrades_info/v1/graph?channel=stable-4.18&arch=amd64&version=4.18.1")
 		w.Must(err)
 		data, err := io.ReadAll(response.Body)
 		w.Must(errors.Join(err, response.Body.Close()))

@@ -51,7 +51,8 @@ func Graph(payload func(version string) string, words ...string) []byte {
 			if risk == "Always" {
 				rule = object{"type": risk}
 			}
-			risks := []object{{"name": risk, "message": "It\nbreaks.", "url": "https://example.com/" + risk, "matchingRules": []object{rule}}}
+			risks := []object{{"name": risk, "message": "It\nbreaks.", "url": "https://example.com/" + risk}}
+			risks[0]["matchingRules"] = []object{rule}
 			conditional = append(conditional, object{"edges": []object{{"from": from, "to": to}}, "risks": risks})
 		}
 	}
@@ -137,14 +138,16 @@ func Payload(version, architecture string, components map[string]ref.Ref, disk r
 		tags = append(tags, object{"name": name, "from": object{"kind": "DockerImage", "name": image}})
 	}
 	slices.SortFunc(tags, func(a, b object) int { return strings.Compare(a["name"].(string), b["name"].(string)) })
+	references := object{"metadata": object{"name": version}, "spec": object{"tags": tags}}
 	files := map[string][]byte{
-		"release-manifests/image-references": mustJSON(object{"metadata": object{"name": version}, "spec": object{"tags": tags}}),
+		"release-manifests/image-references": mustJSON(references),
 		"release-manifests/release-metadata": mustJSON(object{"kind": "cincinnati-metadata-v0", "version": version}),
 	}
 	if disk.Pinned() {
 		images := object{"images": object{"kubevirt": object{"digest-ref": disk}}}
 		stream := string(mustJSON(object{"architectures": object{"x86_64": images}}))
-		files["release-manifests/0000_50_installer_coreos-bootimages.yaml"] = mustJSON(object{"data": object{"stream": stream}})
+		configMap := object{"data": object{"stream": stream}}
+		files["release-manifests/0000_50_installer_coreos-bootimages.yaml"] = mustJSON(configMap)
 	}
 	build := func(architecture string) *registrytest.Image {
 		base := registrytest.RandomLayer("base"+architecture, 4<<10)
