@@ -22,7 +22,7 @@ import (
 const (
 	// CosignSuffix is for those that cosign makes.
 	CosignSuffix = ".sig"
-	// LookasideSuffix is for those that their publisher keeps on a web server, and that no registry would hold otherwise.
+	// LookasideSuffix is for those that their publisher keeps on a web server, and not in the registry.
 	LookasideSuffix = ".lookaside"
 )
 

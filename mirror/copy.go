@@ -38,8 +38,9 @@ type Options struct {
 	Needs   Needs
 	// Admit, if set, is asked before anything of an image is written. Its error fails the image.
 	Admit func(ctx context.Context, image resolve.Image) error
-	// Finish, if set, is called for each image that the target has, or in a dry run would have. nodes are its manifests,
-	// of which some may not have been read, and then its attachments. Its error fails the image.
+	// Finish, if set, is called for each image that the target has, or in a dry run would have.
+	// nodes are its manifests, of which some may not have been read, and then its attachments.
+	// Its error fails the image.
 	Finish func(ctx context.Context, outcome *Outcome, nodes []*Node) error
 	// Progress, if set, is kept up to date.
 	Progress *Progress

@@ -89,7 +89,7 @@ func checkSparse(ctx context.Context, target Store, repo ref.Repo) error {
 	err = target.PutManifest(ctx, repo.At(probe.Digest), probe)
 	if refusal, ok := errors.AsType[*registry.Error](err); errors.Is(err, registry.ErrIncomplete) ||
 		ok && refusal.Advice == "" {
-		//nolint:errorlint // the refusal is about the probe, and not about an image
+		// The refusal is not wrapped, since it is about the probe and not about an image.
 		return fmt.Errorf("%s refuses an index that lacks platforms, and a shorter index would have another digest: "+
 			"copy all platforms, or turn on sparse indexes there (%v)", repo.Host, err)
 	}

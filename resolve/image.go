@@ -30,7 +30,9 @@ func Distinct(images []Image) []Image {
 	only := map[ref.Ref]PlatformSet{}
 	for _, image := range images {
 		other := joined[image.Ref]
-		joined[image.Ref] = Image{Ref: image.Ref, ByTag: image.ByTag || other.ByTag, OwnTag: image.OwnTag || other.OwnTag}
+		joined[image.Ref] = Image{
+			Ref: image.Ref, ByTag: image.ByTag || other.ByTag, OwnTag: image.OwnTag || other.OwnTag,
+		}
 		if image.Ref.Tag != "" {
 			hasTag[image.Ref.ByDigest()] = true
 		}

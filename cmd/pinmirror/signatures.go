@@ -34,7 +34,8 @@ func (f *signatureFlags) registerForCopy(cmd *cobra.Command, readsSources bool) 
 }
 
 func (f *signatureFlags) registerForVerify(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.policy, "signature-policy", "", "fail each image that this containers policy.json `FILE` refuses")
+	cmd.Flags().StringVar(&f.policy, "signature-policy", "",
+		"fail each image that this containers policy.json `FILE` refuses")
 }
 
 // read takes a flag that is given with an empty value for a mistake: an unset variable must not turn a check off.
@@ -100,8 +101,10 @@ func (s *steps) addLookaside(options outdir.Options, result *outdir.Result) {
 	folder, isFolder := strings.CutPrefix(options.LookasideURL(), "file://")
 	switch {
 	case options.NewSignatures && isFolder:
-		commands = append(commands, fmt.Sprintf("mkdir -p %[2]s && cp -r %[1]s/. %[2]s", tree, shellescape.Quote(folder)))
-		s.add(sentence+"run this on each. To use a web server for the signatures instead, pass --lookaside URL:", commands...)
+		folder = shellescape.Quote(folder)
+		commands = append(commands, fmt.Sprintf("mkdir -p %[2]s && cp -r %[1]s/. %[2]s", tree, folder))
+		s.add(sentence+"run this on each. To use a web server for the signatures instead, pass --lookaside URL:",
+			commands...)
 	case options.NewSignatures && len(commands) == 0:
 		s.add(sentence + "publish " + tree + " at " + options.LookasideURL() + " again.")
 	case options.NewSignatures:

@@ -32,7 +32,8 @@ func (i Item) At(target *resolve.Target) []Item {
 		return []Item{i}
 	}
 	tagged := i
-	tagged.Image = resolve.Image{Ref: i.Ref.Repo.Tagged(target.Tag).WithDigest(i.Ref.Digest), OwnTag: true, Only: i.Only}
+	tagged.Image = resolve.Image{Ref: i.Ref, OwnTag: true, Only: i.Only}
+	tagged.Ref.Tag = target.Tag
 	if target.Path != "" { // that repository may hold other images under the source's tag
 		return []Item{tagged}
 	}

@@ -34,7 +34,7 @@ const (
 	mutexFile   = ".mutex"
 )
 
-// SignaturesFile tells a node where the mirror's signatures are. It goes with [RegistriesConf], and with [LookasideDir].
+// SignaturesFile tells a node where the mirror's signatures are. It goes with [RegistriesConf] and [LookasideDir].
 const SignaturesFile = "registries.d/pinmirror.yaml"
 
 // objectFiles names the file for each kind of object.

@@ -19,7 +19,7 @@ type Pending struct {
 	Objects bool
 	// Formats are those without objects whose files have changed.
 	Formats []Format
-	// Lookaside says that [SignaturesFile] has changed for lookaside signatures, and that no format brings it to the nodes.
+	// Lookaside says that [SignaturesFile] has changed for lookaside signatures, and that no format installs it.
 	Lookaside bool
 	// CatalogFiles are the files of catalog objects to apply, and FirstCatalogFiles those of them that are new.
 	CatalogFiles, FirstCatalogFiles []string
@@ -47,7 +47,8 @@ func (f *folder) pending(r *Result, options Options, earlier []resolve.Catalog) 
 			p.Formats = append(p.Formats, format)
 		}
 	}
-	p.Lookaside = r.hasLookaside && slices.Contains(changed, SignaturesFile) && !slices.Contains(p.Formats, RegistriesConf)
+	p.Lookaside = r.hasLookaside && slices.Contains(changed, SignaturesFile) &&
+		!slices.Contains(p.Formats, RegistriesConf)
 	if p.Access && options.Cluster != nil {
 		before, earlier = nil, nil // this cluster has nothing of the earlier runs
 	}

@@ -85,7 +85,8 @@ func (a *authority) verify(s cosignSignature, at time.Time) (*x509.Certificate, 
 	}
 	certificate := own[0]
 	// Fulcio may give a name of a kind that Go does not know, in this critical extension.
-	certificate.UnhandledCriticalExtensions = slices.DeleteFunc(certificate.UnhandledCriticalExtensions, cryptoutils.SANOID.Equal)
+	unhandled := certificate.UnhandledCriticalExtensions
+	certificate.UnhandledCriticalExtensions = slices.DeleteFunc(unhandled, cryptoutils.SANOID.Equal)
 	intermediates := a.intermediates.Clone()
 	intermediates.AppendCertsFromPEM([]byte(s.Annotations[chainAnnotation]))
 	_, err = certificate.Verify(x509.VerifyOptions{
@@ -96,9 +97,11 @@ func (a *authority) verify(s cosignSignature, at time.Time) (*x509.Certificate, 
 	case err != nil:
 		return nil, fmt.Errorf("the signature's certificate is not trusted: %w", err)
 	case a.email != "" && !slices.Contains(certificate.EmailAddresses, a.email):
-		return nil, fmt.Errorf("the signature's certificate is for %q, and not for %s", certificate.EmailAddresses, a.email)
+		return nil, fmt.Errorf("the signature's certificate is for %q, and not for %s",
+			certificate.EmailAddresses, a.email)
 	case a.issuer != "" && !slices.Equal(issuersOf(certificate), []string{a.issuer}):
-		return nil, fmt.Errorf("the signature's certificate is for a login at %q, and not at %s", issuersOf(certificate), a.issuer)
+		return nil, fmt.Errorf("the signature's certificate is for a login at %q, and not at %s",
+			issuersOf(certificate), a.issuer)
 	}
 	return certificate, nil
 }

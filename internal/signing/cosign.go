@@ -43,7 +43,9 @@ func cosignLayers(ctx context.Context, store mirror.Source, subject ref.Ref) ([]
 	return layersOf(m), err
 }
 
-func readCosignSignature(ctx context.Context, store mirror.Source, repo ref.Repo, layer v1.Descriptor) (cosignSignature, error) {
+func readCosignSignature(
+	ctx context.Context, store mirror.Source, repo ref.Repo, layer v1.Descriptor,
+) (cosignSignature, error) {
 	if layer.Size > simple.MaxSize {
 		return cosignSignature{}, fmt.Errorf("the signed text has more than %d bytes", simple.MaxSize)
 	}

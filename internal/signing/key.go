@@ -50,13 +50,14 @@ func ReadKey(name string, password func() ([]byte, error)) (*Key, error) {
 		}
 	}
 	// The library takes a nil password to mean that the key is not encrypted.
-	private, err := cryptoutils.UnmarshalPEMToPrivateKey(data, cryptoutils.StaticPasswordFunc(append([]byte{}, secret...)))
+	secret = append([]byte{}, secret...)
+	private, err := cryptoutils.UnmarshalPEMToPrivateKey(data, cryptoutils.StaticPasswordFunc(secret))
 	if encrypted && err != nil && strings.Contains(err.Error(), "decryption failed") {
 		return nil, fmt.Errorf("%s is encrypted, and %w", name, ErrPassword)
 	}
 	signer, canSign := private.(crypto.Signer)
 	if err != nil || !canSign {
-		return nil, fmt.Errorf("%s has a key of a kind that cannot be used: convert it with cosign import-key-pair", name)
+		return nil, fmt.Errorf("%s has a key that cannot be used: convert it with cosign import-key-pair", name)
 	}
 	return &Key{signer: signer}, nil
 }

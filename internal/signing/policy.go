@@ -124,8 +124,8 @@ func parseRequirement(data []byte) (requirement, error) {
 	case "sigstoreSigned":
 		return parseSigstoreSigned(data)
 	}
-	return nil, fmt.Errorf("%q is not a type of requirement: use insecureAcceptAnything, reject, signedBy or sigstoreSigned",
-		head.Type)
+	return nil, fmt.Errorf("%q is not a type of requirement: "+
+		"use insecureAcceptAnything, reject, signedBy or sigstoreSigned", head.Type)
 }
 
 type rejection struct{}
@@ -147,7 +147,9 @@ func (p *Policy) requirementsOf(pull ref.Ref) ([]requirement, string) {
 // Check fails unless a node with the policy would pull the image under its source's name, on each wanted platform.
 // A node checks the signatures of its own platform's manifest, and not those of the index.
 // It uses no network for a scope that accepts anything. Of options, it uses Place and Platforms.
-func (p *Policy) Check(ctx context.Context, store mirror.Source, image resolve.Image, options mirror.WalkOptions) error {
+func (p *Policy) Check(
+	ctx context.Context, store mirror.Source, image resolve.Image, options mirror.WalkOptions,
+) error {
 	pull := image.Ref.ByDigest()
 	if image.ByTag {
 		pull = image.Ref.ByTag()

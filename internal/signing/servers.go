@@ -17,8 +17,10 @@ import (
 
 // redHatServers are those in the registries.d files of Red Hat's package containers-common.
 var redHatServers = map[string]*url.URL{
-	"registry.redhat.io":         {Scheme: "https", Host: "registry.redhat.io", Path: "/containers/sigstore"},
-	"registry.access.redhat.com": {Scheme: "https", Host: "access.redhat.com", Path: "/webassets/docker/content/sigstore"},
+	"registry.redhat.io": {Scheme: "https", Host: "registry.redhat.io", Path: "/containers/sigstore"},
+	"registry.access.redhat.com": {
+		Scheme: "https", Host: "access.redhat.com", Path: "/webassets/docker/content/sigstore",
+	},
 }
 
 // Servers say where each repository has its lookaside signatures. The zero value knows Red Hat's.

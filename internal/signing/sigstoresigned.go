@@ -99,7 +99,8 @@ func (r *sigstoreSigned) check(ctx context.Context, m signedManifest) error {
 	if err != nil {
 		return err
 	}
-	layers = slices.DeleteFunc(slices.Clone(layers), func(layer v1.Descriptor) bool { return layer.MediaType != CosignLayerType })
+	isOther := func(layer v1.Descriptor) bool { return layer.MediaType != CosignLayerType }
+	layers = slices.DeleteFunc(slices.Clone(layers), isOther)
 	if len(layers) == 0 {
 		return errNoCosign
 	}

@@ -20,7 +20,7 @@ func (s *imageSet) targetPaths() (map[ref.Repo]string, error) {
 		switch other := paths[repo]; {
 		case item.TargetPath == "":
 		case other != "" && other != item.TargetPath:
-			errs = append(errs, fmt.Errorf("%s has two targets, %s and %s, but all of one repository goes to one place: "+
+			errs = append(errs, fmt.Errorf("%s has two targets, %s and %s, but a repository goes to one place: "+
 				"give it one targetRepo, or use a job for each", repo, other, item.TargetPath))
 		default:
 			paths[repo] = item.TargetPath
@@ -45,10 +45,11 @@ func (d *destination) usePaths(paths map[ref.Repo]string) error {
 
 	var errs []error
 	for _, repo := range slices.SortedFunc(maps.Keys(paths), ref.CompareRepos) {
-		isMirrored := slices.ContainsFunc(earlier.Images, func(image resolve.Image) bool { return image.Ref.Repo == repo })
+		isMirrored := slices.ContainsFunc(earlier.Images, func(i resolve.Image) bool { return i.Ref.Repo == repo })
 		if was, now := before.Repo(repo), d.Mapping.Repo(repo); isMirrored && was != now {
 			err := fmt.Errorf("earlier runs have put %s at %s, and this run asks for %s", repo, was, now)
-			errs = append(errs, advice.Attach(err, advice.Prune.To("move it, and drop what these inputs no longer need", "")))
+			way := advice.Prune.To("move it, and drop what these inputs no longer need", "")
+			errs = append(errs, advice.Attach(err, way))
 		}
 	}
 	return errors.Join(errs...)

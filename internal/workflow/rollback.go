@@ -32,7 +32,9 @@ func (d *destination) holdBack(saved *resolve.Lock) error {
 	var problems scan.Problems
 	ownTags := slices.DeleteFunc(d.before().Images, func(image resolve.Image) bool { return !image.OwnTag })
 	for i, image := range saved.Images {
-		hasTag := func(other resolve.Image) bool { return other.Ref.ByTag() == image.Ref.ByTag() && other.Ref != image.Ref }
+		hasTag := func(other resolve.Image) bool {
+			return other.Ref.ByTag() == image.Ref.ByTag() && other.Ref != image.Ref
+		}
 		if image.OwnTag && slices.ContainsFunc(ownTags, hasTag) {
 			saved.Images[i].OwnTag = false
 		}

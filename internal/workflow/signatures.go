@@ -192,7 +192,9 @@ func (d *destination) writeLookaside(nodes []*mirror.Node) error {
 }
 
 // checkPolicy fails the verified images that a node with the policy would refuse.
-func (r *Runner) checkPolicy(ctx context.Context, store mirror.Source, report mirror.Report, options mirror.VerifyOptions) {
+func (r *Runner) checkPolicy(
+	ctx context.Context, store mirror.Source, report mirror.Report, options mirror.VerifyOptions,
+) {
 	if r.Signatures.Policy == nil {
 		return
 	}

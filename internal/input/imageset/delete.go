@@ -42,7 +42,8 @@ func (r *Reader) ReadDeletion(ctx context.Context, name string) (Deletion, error
 			continue
 		}
 		c.fields(object, "", "kind", "apiVersion", "delete")
-		section := c.fields(object.GetFold("delete"), "delete", "platform", "operators", "additionalImages", "helm", "samples")
+		section := c.fields(object.GetFold("delete"), "delete",
+			"platform", "operators", "additionalImages", "helm", "samples")
 		deletion.Operators = append(deletion.Operators, c.operators(section, "delete", nil)...)
 		deletion.Releases = append(deletion.Releases, c.releases(section, "delete", nil)...)
 		c.additionalImages(new(scan.Scanner), section, "delete")

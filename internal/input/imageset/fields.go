@@ -18,7 +18,8 @@ func (c *config) fail(at *document.Node, cause, fix string, options ...advice.Ad
 }
 
 func (c *config) warn(at *document.Node, cause, fix string) {
-	c.Problems = append(c.Problems, scan.Problem{File: at.File().Name, Line: at.Line(), Cause: cause, Fix: fix}.AsWarning())
+	problem := scan.Problem{File: at.File().Name, Line: at.Line(), Cause: cause, Fix: fix}
+	c.Problems = append(c.Problems, problem.AsWarning())
 }
 
 // fields returns a mapping that may be absent, and refuses all its fields but the known ones.

@@ -34,16 +34,19 @@ func (c *config) imagePaths(entry *document.Node) []*document.Node {
 // scanPaths returns the images that paths find in a chart's objects, beyond the known ones.
 // A path may also match other text, such as the value of every variable, and that is left out.
 func scanPaths(
-	ctx context.Context, scanner *scan.Scanner, c *chart.Chart, options render.Options, paths []*document.Node, known []*scan.Site,
+	ctx context.Context, scanner *scan.Scanner, c *chart.Chart, options render.Options,
+	paths []*document.Node, known []*scan.Site,
 ) (found scan.Batch) {
 	objects, err := renderObjects(ctx, c, options)
 	if err != nil {
-		return scan.Failed(problemAt(paths[0], fmt.Errorf("imagePaths cannot be read from the chart %s: %w", c.Name(), err)))
+		err = fmt.Errorf("imagePaths cannot be read from the chart %s: %w", c.Name(), err)
+		return scan.Failed(problemAt(paths[0], err))
 	}
 	for _, path := range paths {
 		words, err := wordsAt(path.Text(), objects)
 		if err != nil {
-			found.Problems = append(found.Problems, problemAt(path, fmt.Errorf("it does not fit the chart %s: %w", c.Name(), err)))
+			err = fmt.Errorf("it does not fit the chart %s: %w", c.Name(), err)
+			found.Problems = append(found.Problems, problemAt(path, err))
 		}
 		for _, word := range words {
 			site := &scan.Site{

@@ -17,7 +17,8 @@ func (c *config) target(entry *document.Node, path, pathKey string) resolve.Targ
 	}
 	const host = "mirror.invalid"
 	if repo := (ref.Repo{Host: host, Path: target.Path}); target.Path != "" && !isValid(ref.Ref{Repo: repo}) {
-		c.fail(entry.GetFold(pathKey), fmt.Sprintf("%s must be the path of a repository, and not %q", pathKey, target.Path),
+		c.fail(entry.GetFold(pathKey),
+			fmt.Sprintf("%s must be the path of a repository, and not %q", pathKey, target.Path),
 			"write it in lower case, such as team/app, with no tag or digest")
 	}
 	if !isValid(ref.Repo{Host: host, Path: "image"}.Tagged(target.Tag)) {

@@ -57,5 +57,7 @@ func readTemplate(name string) (*resolve.CatalogTemplate, error) {
 	if pod, isMapping := source.Spec["grpcPodConfig"].(map[string]any); isMapping {
 		delete(pod, "extractContent") // it names the publisher's cache, which a built catalog does not have
 	}
-	return &resolve.CatalogTemplate{Labels: source.Metadata.Labels, Annotations: source.Metadata.Annotations, Spec: source.Spec}, nil
+	return &resolve.CatalogTemplate{
+		Labels: source.Metadata.Labels, Annotations: source.Metadata.Annotations, Spec: source.Spec,
+	}, nil
 }

@@ -1,6 +1,7 @@
 // Package simple checks signatures in the simple signing format: a JSON claim that a manifest has a name.
 //
-// Red Hat wraps a claim in an OpenPGP message, for its images and its releases. Cosign signs the same claim with a bare key.
+// Red Hat wraps a claim in an OpenPGP message, for its images and its releases.
+// Cosign signs the same claim with a bare key.
 package simple
 
 import (
