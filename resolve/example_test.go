@@ -12,7 +12,7 @@ import (
 // A lock file is a source that needs no network. To ask the registries, pass a registry.Client in its place.
 func ExampleAll() {
 	lock, err := resolve.ParseLock([]byte(`
-lockVersion: 2
+lockVersion: 3
 images:
 - image: quay.io/team/app:v1@sha256:2c26b46b68ffc68ff99b453c1d30413413422d706483bfa0f98a5e886266e7ae
 `))
@@ -47,5 +47,5 @@ func ExampleLock_Record() {
 	// Output:
 	// images:
 	// - image: quay.io/team/app:v1@sha256:fcde2b2edba56bf408601fb721fe9b5c338d10ee429ea04fae5511b68fbf8fb9
-	// lockVersion: 2
+	// lockVersion: 3
 }

@@ -16,7 +16,7 @@ import (
 )
 
 // LockVersion is the newest version of the lock format that this release reads, and the one it writes.
-const LockVersion = 2
+const LockVersion = 3
 
 // ErrNotLocked is the error for a tag that a lock does not record.
 var ErrNotLocked = errors.New("the lock file has no digest for it")

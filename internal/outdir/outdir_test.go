@@ -179,7 +179,7 @@ func TestCheckRefuses(t *testing.T) {
 		"is for another mirror":  func(o *Options) { o.Mapping.To.Path = "moved" },
 		"would both go to":       func(*Options) {},
 		"was edited":             func(o *Options) { edit(o, "idms.yaml", "m.io", "n.io") },
-		"upgrade pinmirror":      func(o *Options) { edit(o, LockFile, "lockVersion: 2", "lockVersion: 99") },
+		"upgrade pinmirror":      func(o *Options) { edit(o, LockFile, "lockVersion: 3", "lockVersion: 99") },
 		"line 1 is not SOURCE":   func(o *Options) { edit(o, MappingFile, "=", " ") },
 		"not written by pinmirr": func(o *Options) { edit(o, K3s.Path(), header, "# Ours.") },
 	} {

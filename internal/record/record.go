@@ -17,7 +17,7 @@ import (
 )
 
 // Version is the newest version of the record format that this release reads, and the one it writes.
-const Version = 1
+const Version = 2
 
 // Deletion names the record in which a deletion notes the manifests that it is about to remove. No job can have this name.
 const Deletion = "_deletion"

@@ -184,16 +184,32 @@ func layerOf(text []byte) []byte {
 	return layer
 }
 
-func fixture(t testing.TB) []byte {
-	text, err := os.ReadFile("../../testdata/formats/record-v1.json")
+func fixture(t testing.TB, version int) []byte {
+	text, err := os.ReadFile(fmt.Sprintf("../../testdata/formats/record-v%d.json", version))
 	if err != nil {
 		t.Fatal(err)
 	}
 	return text
 }
 
+func TestVersion2IsReadWhole(t *testing.T) {
+	r, err := decode(layerOf(fixture(t, 2)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	want, err := resolve.ReadLock("../../testdata/formats/lock-v3.lock") // of the same run
+	if err != nil {
+		t.Fatal(err)
+	}
+	gotText, _ := r.Lock().Marshal()
+	wantText, _ := want.Marshal()
+	if string(gotText) != string(wantText) {
+		t.Errorf("got:\n%s\nwant:\n%s", gotText, wantText)
+	}
+}
+
 func TestVersion1IsRead(t *testing.T) {
-	r, err := decode(layerOf(fixture(t)))
+	r, err := decode(layerOf(fixture(t, 1)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -224,7 +240,7 @@ func TestBadRecordsAreRefused(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add(fixture(f))
+	f.Add(fixture(f, Version))
 	prefix := ref.Prefix{Host: "m.io", Path: "m"}
 	f.Fuzz(func(t *testing.T, text []byte) {
 		r, err := decode(layerOf(text))
