@@ -106,8 +106,12 @@ func (r *relocations) write(ctx context.Context, plan *pin.Plan, items []content
 		}
 	}
 	relocates := slices.ContainsFunc(plan.Pins, scan.Pin.Relocates)
+	edited := map[string]bool{} // by repository, since another input may lie outside them
+	for _, change := range plan.Changes {
+		edited[fspath.Repository(fspath.Real(change.Name))] = true
+	}
 	for _, file := range r.files {
-		if !relocates || sources == nil || !file.Add(r.Target, sources) {
+		if !relocates || sources == nil || !edited[fspath.Repository(file.Path)] || !file.Add(r.Target, sources) {
 			continue
 		}
 		if err := file.Write(); err != nil {
