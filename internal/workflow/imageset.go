@@ -8,16 +8,12 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"time"
 
-	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/catalog"
 	"github.com/pinmirror/pinmirror/internal/content"
 	"github.com/pinmirror/pinmirror/internal/files/fspath"
 	"github.com/pinmirror/pinmirror/internal/input"
-	"github.com/pinmirror/pinmirror/internal/input/olm"
 	"github.com/pinmirror/pinmirror/internal/operand"
-	"github.com/pinmirror/pinmirror/internal/outdir"
 	"github.com/pinmirror/pinmirror/internal/pin"
 	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/internal/signing"
@@ -25,24 +21,6 @@ import (
 	"github.com/pinmirror/pinmirror/resolve"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 )
-
-// Selection says what to mirror.
-type Selection struct {
-	Inputs    Inputs
-	Operators Operators
-	Releases  Releases
-	// Pin pins the inputs before a copy, and repairs the bundles that pull by tag.
-	Pin bool
-	// Update and KeepTag are as in [pin.Options].
-	Update, KeepTag bool
-	Relocate        Relocate
-
-	// platforms are those that the job copies. rulesOnly says that it copies none.
-	platforms mirror.Platforms
-	rulesOnly bool
-	// relocations are read from the inputs, unless the job has aimed them at its mirror already.
-	relocations *relocations
-}
 
 // A source yields things to mirror. Each kind of content has one.
 type source interface {
@@ -81,127 +59,6 @@ type imageSet struct {
 	items     []content.Item
 	// The two are apart, since a bundle's fault is no reason to leave the user's files unpinned.
 	inputsFailed, sourcesFailed error
-}
-
-// resolveSet reads the inputs and looks up their tags. It writes nothing. The caller closes the set.
-func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pin.Options, to target) (_ *imageSet, err error) {
-	if err := refuseOutFolders(selection.Inputs.Paths); err != nil {
-		return nil, err
-	}
-	client, err := r.SourceClient()
-	if err != nil {
-		return nil, err
-	}
-	selection.Inputs.copying = true
-	if selection.relocations == nil {
-		if selection.relocations, err = readRelocations(selection.Inputs.Paths); err != nil {
-			return nil, err
-		}
-	}
-	selection.Inputs.Relocation = selection.relocations.Relocation
-	found, err := r.read(ctx, selection.Inputs, client)
-	if err != nil {
-		return nil, err
-	}
-	if err := found.imageSets.Refused(); err != nil {
-		return nil, err
-	}
-	operators := selection.Operators
-	operators.update = selection.Update
-	asMirrored := selection.Inputs.verifying && found.operators.HasSubscribers() &&
-		!found.namesCatalogs(operators) && operators.DefaultTag == ""
-	var order olm.Order
-	if !asMirrored {
-		order = found.order(operators)
-	}
-	hasOperators := !order.IsEmpty() || asMirrored
-	catalogs := r.newCatalogSource(client, found, operators, order.Order)
-	defer func() {
-		if err != nil {
-			_ = catalogs.job.Store.Close() // it only removes temporary files
-		}
-	}()
-	catalogs.job.Pin = selection.Pin
-	if err := catalogs.check(); err != nil {
-		return nil, err
-	}
-	if selection.Pin && options.ResolveOnly && order.IsEmpty() && !found.operators.HasSubscribers() {
-		err := errors.New("this command repairs only the bundles of a catalog, and pins no file")
-		return nil, OptionError{advice.Attach(err, advice.RunPin.With(""))}
-	}
-
-	end := r.startStep(ReadOperatorsStep)
-	operands, err := findOperands(ctx, selection, found, catalogs.job, to)
-	end()
-	if err != nil {
-		return nil, err
-	}
-
-	copying := !options.ResolveOnly
-	options.ResolveOnly = !copying || !selection.Pin && selection.Relocate.Scope == ""
-	options.Relocate = selection.Relocate.with(selection.relocations)
-	options.RelocateOnly = !selection.Pin
-	options.Update = selection.Update
-	options.KeepTag = selection.KeepTag || found.Config.KeepTag
-	options.Confirmed = append(found.LockedRefs(), options.Confirmed...)
-	end = r.startStep(LookUpStep)
-	plan, err := pin.Prepare(ctx, &found.Found, catalogs.job.Tags, options)
-	end()
-	if err != nil {
-		return nil, err
-	}
-	plan.Problems.Reword(found.Shown)
-	lookaside := r.withLookaside(catalogs.job.Store)
-	set := &imageSet{
-		runner:      r,
-		found:       found,
-		from:        lookaside,
-		lookaside:   lookaside,
-		catalogs:    catalogs,
-		operands:    operands,
-		sources:     []source{catalogs},
-		items:       found.describe(plan.Items()),
-		relocations: selection.relocations,
-		inputs:      selection.Inputs,
-	}
-	if r.Signatures.Policy != nil {
-		set.from = mirror.CacheManifests(set.from)
-	}
-	if !options.ResolveOnly {
-		set.plan = plan
-		plan.Problems = append(plan.Problems, plan.TagConflicts()...)
-	}
-	if copying {
-		plan.Problems = append(plan.Problems, selection.Relocate.notRelocated(found, plan, set.relocations.Target.To)...)
-	}
-	set.inputsFailed = r.Failures(plan.Problems, found.Unknown())
-	set.noteProblems(ctx, order.Problems)
-	if len(selection.Releases.requests(found)) > 0 {
-		job, err := r.newReleaseJob(found, selection.Releases, catalogs.job)
-		if err != nil {
-			return nil, err
-		}
-		set.sources = append(set.sources, &releaseSource{r, job, operators.UpgradeFrom})
-	} else if len(set.items) == 0 && !hasOperators {
-		return nil, cmp.Or(set.err(), errNoImage)
-	}
-	if asMirrored {
-		set.sources = append(set.sources, mirroredCatalogs{found})
-	}
-	return set, nil
-}
-
-var errNoImage = advice.Attach(errors.New("the inputs name no image"), advice.RunList.To("see what is found and what is skipped",
-	""))
-
-// refuseOutFolders catches the folder of an earlier run in place of its lock. A walk would skip the lock, and find few of its images.
-func refuseOutFolders(paths []string) error {
-	for _, path := range paths {
-		if lock, isOutput := outdir.LockIn(path); isOutput {
-			return OptionError{fmt.Errorf("%s is the output folder of an earlier run: name its lock, %s", path, lock)}
-		}
-	}
-	return nil
 }
 
 func (s *imageSet) close() {
@@ -398,22 +255,3 @@ func imageProblem(outcome mirror.Outcome, place scan.Place) scan.Problem {
 
 // imageErrors is [imageSet.err] for images that no input names.
 func imageErrors(report mirror.Report) error { return new(imageSet).err(report.Outcomes...) }
-
-// describe gives each item that comes from a lock the details that it has there, in place of its line in the lock.
-func (f *Found) describe(items []content.Item) []content.Item {
-	locked := map[ref.Ref]resolve.Image{}
-	for _, lock := range f.Locks {
-		for _, image := range lock.Images {
-			locked[image.Ref] = image
-		}
-	}
-	for i, item := range items {
-		if lock := f.Locks[item.NeededBy[0].File]; lock != nil {
-			items[i].Only = locked[item.Ref].Only
-			items[i].OwnTag = locked[item.Ref].OwnTag
-			items[i].Details = lock.DetailsOf(item.Ref)
-			items[i].Saved = time.Time{}
-		}
-	}
-	return items
-}
