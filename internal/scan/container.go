@@ -15,6 +15,9 @@ func (w *walker) pulledImage(in scope, at fieldPath, n *document.Node, as Conten
 	if as == AsOLM {
 		site.Form = DigestOnly
 	}
+	if as == AsOLM && firstSibling(at, "pollIntervalMinutes") != nil {
+		site.MarkTagUnpinnable("OLM refuses a ClusterCatalog that polls a digest; remove pollIntervalMinutes")
+	}
 	switch list := at.up().up().key(); {
 	case list == "relatedImages":
 		site.Role = Related

@@ -77,7 +77,7 @@ func (tr *Tracer) readClaims() (all []reading) {
 				if i > 0 {
 					tr.rendered = append(tr.rendered, r.claim)
 				}
-				tr.read[tr.keyOf(r.claim)] = r.found.Sites
+				tr.read[tr.keyOf(r.claim)] = slices.Clone(r.found.Sites) // the reading loses some later
 				all = append(all, r)
 			}
 		}

@@ -79,7 +79,7 @@ func runCases(t *testing.T, cases []pinCase) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
 			write(t, c.files)
-			write(t, files{".git/config": "url = https://git.example.com/team/ops.git"})
+			write(t, files{".git/config": "[remote \"origin\"]\nurl = https://git.example.com/team/ops.git"})
 			if before := c.check(t); !strings.Contains(before, expand(c.finding)) {
 				t.Errorf("before the pin, check says %q, want %q", before, c.finding)
 			}

@@ -106,7 +106,7 @@ func (t *install) compareBuilds(ctx context.Context, v buildOptions) scan.Proble
 	if err != nil {
 		return refuseSideEffect(t, v.pins, err)
 	}
-	return t.refuseMisplaced(built.objects, v.pins)
+	return append(t.refuseMisplaced(built.objects, v.pins), t.refuseOverwritten(old, built.objects, v)...)
 }
 
 func refuse(pins []scan.Pin, cause, fix string) (problems scan.Problems) {
