@@ -30,14 +30,7 @@ func (d *destination) holdBack(saved *resolve.Lock) error {
 	d.runner.warn(warning.With(adviseRollback))
 
 	var problems scan.Problems
-	ownTags := slices.DeleteFunc(d.before().Images, func(image resolve.Image) bool { return !image.OwnTag })
 	for i, image := range saved.Images {
-		hasTag := func(other resolve.Image) bool {
-			return other.Ref.ByTag() == image.Ref.ByTag() && other.Ref != image.Ref
-		}
-		if image.OwnTag && slices.ContainsFunc(ownTags, hasTag) {
-			saved.Images[i].OwnTag = false
-		}
 		if slices.Contains(movesBack, image) {
 			saved.Images[i].ByTag = false
 			saved.Images[i].OwnTag = false
