@@ -136,7 +136,7 @@ func TestRelocationByGitOpsObjects(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Chdir(t.TempDir())
 			write(t, test.files)
-			write(t, files{".git/config": "url = https://git.example.com/team/ops.git"})
+			write(t, files{".git/config": "[remote \"origin\"]\nurl = https://git.example.com/team/ops.git"})
 			c := pinCase{relocation: relocationTo(mapping.LayoutHost), holds: test.holds}
 			relocate(t, c)
 			c.verify(t)
