@@ -31,6 +31,9 @@ func (c comparison) builds(before, after []byte, exempt func(object *document.No
 	for i, old := range olds {
 		if effect := c.nodes("", old, news[i], true); effect != nil && !exempt(old) {
 			effect.object = kindOf(old) + "/" + nameOf(old)
+			if kindOf(old) == standInKind {
+				effect.object = "an object in the manifests that were not read"
+			}
 			return *effect
 		}
 	}

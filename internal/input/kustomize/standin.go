@@ -13,6 +13,8 @@ import (
 // standInName names the containers of a stand-in. No real container can have it.
 const standInName = "pinmirror_stand_in"
 
+const standInKind = "StandIn"
+
 // findStandIns returns the images that each kustomization may give to objects that were not read.
 func (t *install) findStandIns() map[*kustomization][]*origin {
 	standIns := map[*kustomization][]*origin{}
@@ -58,7 +60,7 @@ func (fs *buildFS) standIn(k *kustomization, origins []*origin) ([]byte, error) 
 	}
 	return json.Marshal(map[string]any{
 		"apiVersion": "pinmirror.invalid/v1",
-		"kind":       "StandIn",
+		"kind":       standInKind,
 		"metadata":   map[string]string{"name": fmt.Sprint("stand-in-", slices.Index(fs.install.tree, k))},
 		"spec":       map[string]any{"containers": containers},
 	})
