@@ -64,8 +64,7 @@ func (s Subscriber) NoCatalog(cause string, options ...advice.Advice) scan.Probl
 
 func (s Subscriber) problem(cause string) scan.Problem {
 	if s.Possible {
-		return s.Site.Problem("it may be only a base with placeholders, and would fail if it is deployed: "+cause, "").
-			AsWarning()
+		return s.Site.Problem(scan.MayBePlaceholder+cause, "").AsWarning()
 	}
 	return s.Site.Problem(cause, "")
 }

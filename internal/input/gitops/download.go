@@ -81,7 +81,7 @@ func (g Git) Fetch(name string) (string, error) {
 	}
 	local = filepath.Join(download.Path, local)
 	if _, err := os.Stat(local); err != nil {
-		return "", fmt.Errorf("%s: %w", g.store.Name(local), fs.ErrNotExist)
+		return "", scan.Undeployable(fmt.Errorf("%s: %w", g.store.Name(local), fs.ErrNotExist))
 	}
 	return fspath.Real(local), nil
 }

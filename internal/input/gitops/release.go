@@ -125,6 +125,8 @@ func (r Release) notScanned(err error) scan.Batch {
 	if errors.As(err, new(NotAmongInputsError)) {
 		if advice.Of(err) != nil { // the site gives the reason, but it cannot carry advice
 			found.Problems = scan.Problems{problem.AsWarning()}
+		} else {
+			site.SkipBecause(err)
 		}
 		return found
 	}

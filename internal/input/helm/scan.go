@@ -8,6 +8,7 @@ package helm
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -49,6 +50,9 @@ func (t *Twins) Scan(ctx context.Context, scanner *scan.Scanner, c *chart.Chart,
 	r := &Release{
 		Release: rendered, scanner: scanner, twins: t,
 		scanned: map[renderedText]scan.Batch{}, inPlainRender: map[*scan.Site]bool{},
+	}
+	if errors.As(err, new(render.VersionsError)) { // of a template, and not of a limit
+		err = scan.Undeployable(err)
 	}
 	if err != nil {
 		return r.failure(err)

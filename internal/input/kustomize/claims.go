@@ -56,7 +56,7 @@ func (tr *Tracer) keyOf(c claim) claimKey {
 	if c.from == nil {
 		return claimKey{written: c.node}
 	}
-	return claimKey{path: c.path, object: c.node.Source(), referents: c.from.referents, possible: c.from.role == possible}
+	return claimKey{path: c.path, object: c.node.Source(), referents: c.from.referents, possible: c.isPossible()}
 }
 
 // Objects returns what is known of the claims that builds yield. [Tracer.Run] adds to it.
@@ -101,6 +101,9 @@ func (tr *Tracer) readClaim(c claim) (readings []reading) {
 		found := tr.reader.ReadObject(tr.ctx, queue[0].node)
 		if c.from != nil {
 			tr.objects[c.node].moveToFile(&found)
+		}
+		if queue[0].isPossible() {
+			found.AllowPlaceholders()
 		}
 		for _, object := range found.Claimed {
 			queue = append(queue, claim{node: object, path: c.path})
@@ -197,7 +200,7 @@ func (tr *Tracer) claims() []claim {
 			}
 		}
 	}
-	return append(claims, tr.possibleClaims()...)
+	return append(claims, tr.possibleClaims(claims)...)
 }
 
 func (t *install) yieldsClaims() bool {

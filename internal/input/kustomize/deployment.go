@@ -77,7 +77,7 @@ var buildSettings = []string{"images", "components", "patches", "patchesStrategi
 
 func (tr *Tracer) deploy(c claim, d Deployment, vars *variables) (targets []target) {
 	r := certain
-	if d.Guessed {
+	if d.Guessed || c.isPossible() {
 		r = possible
 	}
 	k := tr.kustomizationIn(d, d.Dir)

@@ -176,7 +176,7 @@ func (tr *Tracer) traceInstalls() {
 		if t.buildable() && (t.incomplete() || t.needsBuild() && err == nil) {
 			tr.result.Proofs = append(tr.result.Proofs, t.prove)
 		}
-		if t.yieldsClaims() && err == nil {
+		if (t.yieldsClaims() || t.mayYieldClaims()) && err == nil {
 			tr.result.Proofs = append(tr.result.Proofs, t.proveAddresses)
 		}
 	}

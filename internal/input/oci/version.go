@@ -10,6 +10,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 	"github.com/opencontainers/go-digest"
 
+	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
@@ -53,7 +54,7 @@ func (v Version) In(repo ref.Repo) (ref.Ref, error) {
 	}
 	tagged, err := ref.Parse("host.invalid/name:" + v.String())
 	if err != nil || tagged.Tag != v.String() {
-		return ref.Ref{Repo: repo}, fmt.Errorf("%q is not a tag", v)
+		return ref.Ref{Repo: repo}, scan.Undeployable(fmt.Errorf("%q is not a tag", v))
 	}
 	return repo.Tagged(tagged.Tag), nil
 }
@@ -75,7 +76,7 @@ func (s *Store) choose(ctx context.Context, repo ref.Repo, v Version) (ref.Ref, 
 func (v Version) highest(tags []string) (chosen string, _ error) {
 	constraint, err := semver.NewConstraint(v.Range)
 	if err != nil {
-		return "", fmt.Errorf("%q is not a range of versions", v.Range)
+		return "", scan.Undeployable(fmt.Errorf("%q is not a range of versions", v.Range))
 	}
 	filter, err := regexp.Compile(v.Filter)
 	if err != nil {
@@ -93,7 +94,7 @@ func (v Version) highest(tags []string) (chosen string, _ error) {
 		}
 	}
 	if highest == nil {
-		return "", fmt.Errorf("the repository has no version in the range %s", v.Range)
+		return "", scan.Undeployable(fmt.Errorf("the repository has no version in the range %s", v.Range))
 	}
 	return chosen, nil
 }

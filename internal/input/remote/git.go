@@ -17,6 +17,7 @@ import (
 	"github.com/Masterminds/semver/v3"
 
 	"github.com/pinmirror/pinmirror/internal/redact"
+	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/resolve"
 )
 
@@ -181,7 +182,7 @@ func (s *Store) lookUp(ctx context.Context, g Git) (target, error) {
 	if shortCommit.MatchString(g.Revision) {
 		return target{Commit: strings.ToLower(g.Revision)}, nil
 	}
-	return target{}, fmt.Errorf("the repository has no revision %q", g.Revision)
+	return target{}, scan.Undeployable(fmt.Errorf("the repository has no revision %q", g.Revision))
 }
 
 // refs holds the references of a repository, by their full names.

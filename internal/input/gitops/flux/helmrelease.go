@@ -56,7 +56,7 @@ func (o object) loadChart(ctx context.Context, template *document.Node) (*chart.
 	reference := cmp.Or(template.Get("sourceRef"), o.Spec("chartRef"))
 	if reference == nil {
 		const why = "it names no source for its chart, and no kustomization adds one"
-		return nil, chart.Source{}, gitops.NotAmongInputsError(why)
+		return nil, chart.Source{}, scan.Undeployable(gitops.NotAmongInputsError(why))
 	}
 	source := o.follow(reference).Get("spec")
 	from := chart.Source{

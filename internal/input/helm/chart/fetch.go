@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/pinmirror/pinmirror/internal/input/oci"
+	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
 
@@ -94,7 +95,7 @@ func (s *Store) download(ctx context.Context, from repository, name, version str
 	}
 	entry, found := best(versions, func(e indexEntry) string { return e.Version }, oci.VersionOf(version))
 	if !found || len(entry.URLs) == 0 {
-		return oci.Artifact{}, errors.New("the repository has no such chart and version")
+		return oci.Artifact{}, scan.Undeployable(errors.New("the repository has no such chart and version"))
 	}
 	address, err := indexURL.Parse(entry.URLs[0])
 	if err != nil {

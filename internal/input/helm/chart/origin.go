@@ -14,6 +14,7 @@ import (
 	"github.com/opencontainers/go-digest"
 
 	"github.com/pinmirror/pinmirror/internal/input/oci"
+	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
@@ -107,7 +108,7 @@ func newRequest(source Source, local *Chart) (request, error) {
 	case source.Name != "":
 		r.repo, err = from.repoOf(source.Name)
 	case !IsArchiveURL(from.URL):
-		err = errors.New("it names no chart")
+		err = scan.Undeployable(errors.New("it names no chart"))
 	case local != nil:
 		r.repo, err = from.parent().repoOf(local.Name())
 	default:

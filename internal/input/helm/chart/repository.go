@@ -17,6 +17,7 @@ import (
 	"helm.sh/helm/v4/pkg/helmpath"
 
 	"github.com/pinmirror/pinmirror/internal/files/text"
+	"github.com/pinmirror/pinmirror/internal/scan"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 	"github.com/pinmirror/pinmirror/resolve/registry"
 )
@@ -57,7 +58,7 @@ func findRepository(name string) (repository, error) {
 	}
 	address, err := url.Parse(found.URL)
 	if err != nil || address.Host == "" || !slices.Contains([]string{"http", "https", "oci"}, address.Scheme) {
-		return found, errors.New("it names no http, https or oci repository")
+		return found, scan.Undeployable(errors.New("it names no http, https or oci repository"))
 	}
 	if address.User == nil && found.Username != "" {
 		address.User = url.UserPassword(found.Username, found.Password)
