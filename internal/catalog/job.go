@@ -145,17 +145,13 @@ func (p *Part) Repo() ref.Repo {
 func (j *Job) Choose(ctx context.Context, order Order, history History) scan.Problems {
 	o := &opener{job: j, parts: map[*Request]*Part{}}
 	o.place(ctx, order)
-	placing := o.problems
-	o.problems = nil
 	problems := j.chooseFrom(o.opened(order.Requests), history)
-	for _, request := range order.Requests {
-		if _, isOpen := o.parts[request]; isOpen {
-			continue
-		}
-		if !fbc.HasUnmet(j.selections(), j.Installed) && !j.wasRequired(request, history) {
-			continue
-		}
+	for request := j.nextNeeded(o, order, history); request != nil; request = j.nextNeeded(o, order, history) {
+		known := len(o.problems)
 		o.open(ctx, request)
+		if !j.mayBePreferred(request) { // it may fail, if another catalog meets the requirement
+			o.problems = append(o.problems[:known], o.problems[known:].AsWarnings()...)
+		}
 		problems = j.chooseFrom(o.opened(order.Requests), history)
 	}
 	j.Parts = slices.DeleteFunc(j.Parts, func(p *Part) bool { return len(p.Request.Wants)+len(p.Bundles()) == 0 })
@@ -163,8 +159,25 @@ func (j *Job) Choose(ctx context.Context, order Order, history History) scan.Pro
 		p.shareNamespaces()
 		problems = append(problems, p.droppedDefaultChannels()...)
 	}
-	// A catalog that was read only for a requirement may fail, if another meets that.
-	return slices.Concat(placing, o.problems.AsWarnings(), problems)
+	return slices.Concat(o.problems, problems)
+}
+
+// nextNeeded returns the first catalog that is not read yet and that a requirement may need, or nil.
+func (j *Job) nextNeeded(o *opener, order Order, history History) *Request {
+	for _, request := range order.Requests {
+		if _, isOpen := o.parts[request]; isOpen {
+			continue
+		}
+		if fbc.HasUnmet(j.selections(), j.Installed) || j.mayBePreferred(request) || j.wasRequired(request, history) {
+			return request
+		}
+	}
+	return nil
+}
+
+// mayBePreferred reports whether the cluster has all of a catalog, so that OLM may take from it what another offers too.
+func (j *Job) mayBePreferred(request *Request) bool {
+	return len(request.Originals) > 0 && fbc.MayRequireFrom(j.selections(), j.Installed, request.Namespaces)
 }
 
 // wasRequired reports whether pruning would drop a catalog that has met a requirement of a chosen package.

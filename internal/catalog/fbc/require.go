@@ -66,8 +66,9 @@ func (r *resolver) meetAll(i install) {
 				continue
 			}
 			if !r.isSettled(i, need) {
-				r.meet(i, need)
+				r.meet(i, need, append([]*Selection{i.home}, r.selections...)...)
 			}
+			r.meetInUnfiltered(i, need)
 			for _, p := range r.providersFor(i, need) {
 				p.selection.provide(p.channel, i)
 			}
@@ -79,8 +80,39 @@ func (r *resolver) meetAll(i install) {
 // In a full catalog it takes the bundle that it prefers, unless another requirement decides the package.
 func (r *resolver) isSettled(i install, need requirement) bool {
 	return slices.ContainsFunc(r.providersFor(i, need), func(p provider) bool {
-		namesIt := func(other requirement) bool { return slices.Equal(other.names, []string{p.Package.Name}) }
-		return !i.home.Unfiltered && !p.selection.Unfiltered || !namesIt(need) && slices.ContainsFunc(i.requires, namesIt)
+		return !i.home.Unfiltered && !p.selection.Unfiltered || i.namesElsewhere(p.Package, need)
+	})
+}
+
+// namesElsewhere reports whether another requirement than need asks for a package by name.
+func (i install) namesElsewhere(p *Package, need requirement) bool {
+	namesIt := func(other requirement) bool { return slices.Equal(other.names, []string{p.Name}) }
+	return !namesIt(need) && slices.ContainsFunc(i.requires, namesIt)
+}
+
+// meetInUnfiltered adds a provider from each unfiltered catalog that OLM may choose. It goes by their priority,
+// but the inputs may be for several clusters, each with only some of them. A built catalog offers only what is chosen.
+func (r *resolver) meetInUnfiltered(i install, need requirement) {
+	for _, s := range r.selections {
+		if s.Unfiltered && r.isOpen(i, need) {
+			r.meet(i, need, s)
+		}
+	}
+}
+
+// isOpen reports whether OLM chooses among other catalogs for a requirement. It prefers the bundle's own to all of them.
+func (r *resolver) isOpen(i install, need requirement) bool {
+	return !r.assumed(i.Bundle, need) && !slices.ContainsFunc(r.providersFor(i, need), func(p provider) bool {
+		return p.selection == i.home || i.namesElsewhere(p.Package, need)
+	})
+}
+
+// MayRequireFrom reports whether OLM may look for a requirement of a chosen bundle in a catalog in some namespaces.
+func MayRequireFrom(selections []*Selection, installed, namespaces []string) bool {
+	r := &resolver{selections: selections, installed: installed}
+	return slices.ContainsFunc(r.installs(), func(i install) bool {
+		isOpen := func(need requirement) bool { return r.isOpen(i, need) }
+		return i.scope.sees(namespaces) && slices.ContainsFunc(i.home.requires(i.Bundle), isOpen)
 	})
 }
 
@@ -135,9 +167,9 @@ func (r *resolver) providersOf(need requirement) []provider {
 	return providers
 }
 
-// meet adds the bundle that OLM would prefer: from the same catalog, in a default channel, and nearest to its head.
-func (r *resolver) meet(i install, need requirement) {
-	for _, s := range append([]*Selection{i.home}, r.selections...) {
+// meet adds the bundle that OLM would prefer in the first catalog that has one: in a default channel, and nearest to its head.
+func (r *resolver) meet(i install, need requirement, from ...*Selection) {
+	for _, s := range from {
 		if !i.sees(s) {
 			continue
 		}

@@ -13,9 +13,10 @@ type Scope struct {
 	Namespace, SourceNamespace string
 }
 
-// sees reports whether OLM may take a bundle from a catalog. A cluster has only one of the usual global namespaces.
-func (scope Scope) sees(s *Selection) bool {
-	return len(s.Namespaces) == 0 || slices.ContainsFunc(s.Namespaces, func(namespace string) bool {
+// sees reports whether OLM may take a bundle from a catalog in some namespaces.
+// A cluster has only one of the usual global namespaces.
+func (scope Scope) sees(namespaces []string) bool {
+	return len(namespaces) == 0 || slices.ContainsFunc(namespaces, func(namespace string) bool {
 		return namespace == scope.Namespace || namespace == scope.SourceNamespace ||
 			resolve.IsGlobalNamespace(namespace) && !resolve.IsGlobalNamespace(scope.SourceNamespace)
 	})
@@ -56,7 +57,7 @@ func (s *Selection) installsOf(b *Bundle) (installs []install) {
 	return installs
 }
 
-func (i install) sees(s *Selection) bool { return s == i.home || i.scope.sees(s) }
+func (i install) sees(s *Selection) bool { return s == i.home || i.scope.sees(s.Namespaces) }
 
 // SourceNamespaces returns those of the Subscriptions that install from the selection, also as a requirement.
 func (s *Selection) SourceNamespaces() (namespaces []string) {

@@ -96,6 +96,34 @@ func TestPruningKeepsWhatOLMSubscribedTo(t *testing.T) {
 	}
 }
 
+func TestEachUnfilteredCatalogThatOLMMayChooseHasAProvider(t *testing.T) {
+	const api = "value: {group: g, version: v1, kind: K}}"
+	const provides, requires = " | {type: olm.gvk, " + api, "{type: olm.gvk.required, " + api
+	for name, test := range map[string]struct{ home, want string }{
+		"a package":            {operator("r", "1"+needs("b")), "r1, b1, b2, "},
+		"an API":               {operator("r", "1 | "+requires), "r1, b1, a1, "},
+		"a package's API":      {operator("r", "1"+needs("b")+", "+requires), "r1, b1, b2, "},
+		"in its own catalog":   {operator("r", "1"+needs("b")) + operator("b", "1"), "b1 r1, , , "},
+		"with no requirements": {operator("r", "1"), "r1, , , "},
+	} {
+		t.Run(name, func(t *testing.T) {
+			home := &Selection{Catalog: mustRead(t, []byte(test.home))}
+			home.Subscriptions = []Subscription{{Package: "r"}}
+			unfiltered := func(namespace, text string) *Selection {
+				return &Selection{Catalog: mustRead(t, []byte(text)), Filter: Filter{Unfiltered: true}, Namespaces: []string{namespace}}
+			}
+			first := unfiltered(resolve.UpstreamNamespace, operator("b", "1"+provides))
+			second := unfiltered(resolve.UpstreamNamespace, operator("a", "1"+provides)+operator("b", "2"+provides))
+			hidden := unfiltered("team", operator("b", "3"+provides))
+			err := Choose([]*Selection{home, first, second, hidden}, nil).Err()
+			got := strings.Join([]string{chosen(home), chosen(first), chosen(second), chosen(hidden)}, ", ")
+			if err != nil || got != test.want {
+				t.Errorf("got %q and %v, want %q", got, err, test.want)
+			}
+		})
+	}
+}
+
 func TestUnfilteredCatalogHasThePreferredProviderOfAnAPI(t *testing.T) {
 	const api = "value: {group: g, version: v1, kind: K}}"
 	const provides, requires = " | {type: olm.gvk, " + api, "{type: olm.gvk.required, " + api
