@@ -15,6 +15,7 @@ type loadCommand struct {
 	output     outputFlags
 	names      catalogNames
 	keepGoing  bool
+	installed  []string
 }
 
 func newLoadCommand() *cobra.Command {
@@ -34,6 +35,8 @@ Nothing but the mirror is contacted. A run that stops for any reason is finished
 	cmd.Flags().BoolVar(&l.keepGoing, "keep-going", false,
 		"if the mirror lacks blobs that save --have left out, load the images that do not need them")
 	cmd.Flags().BoolVar(&l.output.options.Rollback, "rollback", false, "let an older archive move tags and catalogs back")
+	cmd.Flags().StringArrayVar(&l.installed, "assume-installed", nil,
+		"let --prune drop the package `NAME`, though an operator of the archive once required it (repeatable)")
 	l.network.registerForMirror(cmd)
 	l.copy.register(cmd)
 	l.signatures.registerForCopy(cmd, false)
@@ -43,7 +46,7 @@ Nothing but the mirror is contacted. A run that stops for any reason is finished
 }
 
 func (l *loadCommand) run(cmd *cobra.Command, args []string) (err error) {
-	job := workflow.LoadJob{Copy: l.copy.options, Names: l.names.CatalogNames, KeepGoing: l.keepGoing}
+	job := workflow.LoadJob{Copy: l.copy.options, Names: l.names.CatalogNames, KeepGoing: l.keepGoing, Installed: l.installed}
 	job.Out, err = l.output.checked(cmd)
 	if err = cmp.Or(err, l.names.validate()); err != nil {
 		return err

@@ -180,10 +180,11 @@ func (j *Job) mayBePreferred(request *Request) bool {
 	return len(request.Originals) > 0 && fbc.MayRequireFrom(j.selections(), j.Installed, request.Namespaces)
 }
 
-// wasRequired reports whether pruning would drop a catalog that has met a requirement of a chosen package.
+// wasRequired reports whether a catalog has met a requirement of a chosen package.
+// Pruning drops it unless it is built again, and so does a load that prunes to what is saved now.
 func (j *Job) wasRequired(request *Request, history History) bool {
 	isRequired := func(old resolve.Channel) bool { return fbc.WasRequired(j.selections(), j.Installed, old) }
-	return j.Prune && slices.ContainsFunc(slices.Concat(history.Locks...), func(old resolve.Catalog) bool {
+	return slices.ContainsFunc(slices.Concat(history.Locks...), func(old resolve.Catalog) bool {
 		return old.Source.Repo == request.Identity().Repo && slices.ContainsFunc(old.Channels, isRequired)
 	})
 }

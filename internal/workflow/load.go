@@ -13,6 +13,8 @@ import (
 	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
+var adviseInventory = advice.Have.To("save it again with a new inventory", "")
+
 // LoadJob copies an archive to a mirror, and writes the rules that send pulls there.
 type LoadJob struct {
 	Archive *archive.Archive
@@ -21,6 +23,8 @@ type LoadJob struct {
 	Names   CatalogNames
 	// KeepGoing loads the other images if the mirror lacks blobs that the archive left out.
 	KeepGoing bool
+	// Installed are the packages that pruning may drop, though an operator of the archive once required them.
+	Installed []string
 }
 
 // Load contacts only the mirror. It returns no result if the job could not start, or if the copy stopped as a whole.
@@ -44,11 +48,11 @@ func (r *Runner) Load(ctx context.Context, job LoadJob) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	way := advice.Have.To("save it again with a new inventory", "")
+	way := adviseInventory
 	if d.isOlder(lock) {
 		way = adviseRollback
 	}
-	heldBack := d.holdBack(lock)
+	heldBack := errors.Join(d.holdBack(lock), d.checkRequired(lock, job.Installed))
 	if job.Copy, err = forReleases(job.Copy, lock); err != nil {
 		return nil, err
 	}

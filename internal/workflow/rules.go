@@ -81,7 +81,7 @@ func (d *destination) writeRules(job rulesJob) (*Result, error) {
 		RunningTags:  job.runningTags,
 		AllRelocated: isAllRelocated(job.arrived) && !job.partial,
 	})
-	return result, errors.Join(unserved, refusedCatalogs(rules, job.ways, out.Prune))
+	return result, errors.Join(unserved, d.refusedCatalogs(rules, job))
 }
 
 func isAllRelocated(lock *resolve.Lock) bool {
@@ -137,12 +137,15 @@ func unservedTags(formats []outdir.Format, tags []ref.Ref, operandTags map[ref.R
 	return problems.Err()
 }
 
-func refusedCatalogs(result *outdir.Result, ways []advice.Advice, pruning bool) error {
-	withoutOperators := advice.Prune.To("drop the operators that it does not have", "")
-	if pruning {
-		withoutOperators = advice.Out.To("drop an operator from the folder of the run that asked for it", "")
+func (d *destination) refusedCatalogs(result *outdir.Result, job rulesJob) error {
+	ways := job.ways
+	switch {
+	case !d.Prune:
+		ways = append(ways, advice.Prune.To("drop the operators that it does not have", ""))
+	case !job.partial:
+		ways = append(ways, advice.Out.To("drop an operator from the folder of the run that asked for it", ""))
 	}
-	ways = append(ways, withoutOperators, advice.Name.To("start a separate job, such as for another cluster", ""))
+	ways = append(ways, advice.Name.To("start a separate job, such as for another cluster", ""))
 	var errs []error
 	for _, refusal := range result.Refused {
 		err := fmt.Errorf("the catalog %s is not updated, because the new one has no upgrade path from %s",
