@@ -164,16 +164,20 @@ func (t *install) findFailingSteps(ctx context.Context) map[step]bool {
 		_, err := t.run(ctx, buildOptions{without: without})
 		return err == nil
 	}
-	var restore func(steps []step)
+	// restore takes steps that are known to fail together, and includes all that it can.
+	var restore func(failing []step)
 	restore = func(failing []step) {
-		for half := range slices.Chunk(failing, (len(failing)+1)/2) {
-			if buildsWith(half, true) {
-				continue
-			}
-			include(half, false)
-			if len(half) > 1 {
-				restore(half)
-			}
+		include(failing, false)
+		if len(failing) == 1 {
+			return
+		}
+		first, second := failing[:len(failing)/2], failing[len(failing)/2:]
+		firstBuilds := buildsWith(first, true)
+		if !firstBuilds {
+			restore(first)
+		}
+		if firstBuilds || !buildsWith(second, true) {
+			restore(second)
 		}
 	}
 	steps := t.ownSteps(t.kustomization)
