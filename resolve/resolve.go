@@ -7,6 +7,7 @@ package resolve
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/opencontainers/go-digest"
@@ -50,16 +51,10 @@ func All(ctx context.Context, source Source, refs []ref.Ref) Results {
 	var (
 		mu      sync.Mutex
 		results = Results{}
-		asked   = map[ref.Ref]bool{}
 		lookups errgroup.Group
 	)
 	lookups.SetLimit(lookupsInFlight)
-	for _, r := range refs {
-		tag := r.ByTag()
-		if asked[tag] {
-			continue
-		}
-		asked[tag] = true
+	for _, tag := range distinctTags(refs) {
 		lookups.Go(func() error {
 			d, err := source.Digest(ctx, tag)
 			if err != nil {
@@ -73,4 +68,14 @@ func All(ctx context.Context, source Source, refs []ref.Ref) Results {
 	}
 	_ = lookups.Wait() // each error is in its result
 	return results
+}
+
+// distinctTags has the order of [Distinct], so the tags that a copy needs first are looked up first.
+func distinctTags(refs []ref.Ref) []ref.Ref {
+	tags := make([]ref.Ref, len(refs))
+	for i, r := range refs {
+		tags[i] = r.ByTag()
+	}
+	slices.SortFunc(tags, ref.Compare)
+	return slices.Compact(tags)
 }

@@ -76,6 +76,9 @@ func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pi
 	if err != nil {
 		return nil, err
 	}
+	if !options.ResolveOnly && len(options.Confirmed) == 0 { // a later run finds most manifests in its target
+		client.ExpectCopy()
+	}
 	if err := set.lookUp(ctx, selection, options); err != nil {
 		return nil, err
 	}

@@ -90,6 +90,39 @@ func TestDigestUsesGETOnlyWhereHEADDoesNotTell(t *testing.T) {
 	}
 }
 
+func TestACopyReadsItsFirstManifestsWithTheirTags(t *testing.T) {
+	r := start(t, registrytest.Quirks{})
+	c := connect(t, Options{}, r)
+	c.ExpectCopy()
+	const later = 3
+	for i := range maxEarlyReads + later {
+		image := r.Put("a", fmt.Sprint("v", i), registrytest.MultiArch(fmt.Sprint(i), 10))
+		d, err := c.Digest(t.Context(), image.ByTag())
+		m, readErr := c.Manifest(t.Context(), image.ByDigest())
+		if err != nil || readErr != nil || d != image.Digest || m.Digest != image.Digest {
+			t.Fatalf("%s: %s, %v, %s, %v", image, d, err, m.Digest, readErr)
+		}
+		if _, err := c.Manifest(t.Context(), r.Repo("b").At(d)); !errors.Is(err, ErrNotFound) {
+			t.Fatalf("another repository has %s: %v", d, err)
+		}
+	}
+	traffic := r.Traffic()
+	if heads, gets := traffic.Count("^HEAD /v2/a/"), traffic.Count("^GET /v2/a/"); heads != later || gets != maxEarlyReads+later {
+		t.Errorf("%d HEADs and %d GETs", heads, gets)
+	}
+}
+
+func TestACopyLooksUpTagsWithNoQuotaLeft(t *testing.T) {
+	r := start(t, registrytest.Quirks{})
+	r.SetFault(registrytest.PullQuota(0))
+	image := r.Put("a", "v1", registrytest.MultiArch("a", 10))
+	c := connect(t, Options{}, r)
+	c.ExpectCopy()
+	if d, err := c.Digest(t.Context(), image.ByTag()); err != nil || d != image.Digest {
+		t.Errorf("%s, %v", d, err)
+	}
+}
+
 func TestTLSIsVerifiedAndPlainHTTPIsOptIn(t *testing.T) {
 	secure, plain := start(t, registrytest.Quirks{}), start(t, registrytest.Quirks{PlainHTTP: true, RedirectBlobs: true})
 	expectError(t, connect(t, Options{}).Ping(t.Context(), secure.Host), "certs.d/"+secure.Host+"/ca.crt")

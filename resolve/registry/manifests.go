@@ -13,6 +13,9 @@ import (
 	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
+// maxEarlyReads is enough to start a copy, and costs little where a cache passes on Docker Hub's quota.
+const maxEarlyReads = 16
+
 // Without every type in Accept, a registry converts a manifest or picks one platform of an index.
 var acceptManifests = strings.Join(manifestTypes, ", ")
 
@@ -29,7 +32,11 @@ func (c *Client) manifestRequest(method string, r ref.Ref) request {
 // with HEAD, which costs no Docker Hub quota, and with GET only where that does not tell.
 func (c *Client) Digest(ctx context.Context, r ref.Ref) (digest.Digest, error) {
 	return routed(ctx, c, r, func(at ref.Ref) (digest.Digest, error) {
-		a, err := c.headManifest(ctx, at)
+		ask := c.headManifest
+		if r.Repo.Host != ref.DockerHub && !r.Pinned() && c.earlyReads.Add(-1) >= 0 {
+			ask = c.readEarly
+		}
+		a, err := ask(ctx, at)
 		if err == nil && a.digest() != "" {
 			return cmp.Or(at.Digest, a.digest()), nil
 		}
@@ -46,6 +53,21 @@ func (c *Client) headManifest(ctx context.Context, r ref.Ref) (response, error) 
 	return a, c.checkExistence(ctx, r, err)
 }
 
+// ExpectCopy says that the tags that are looked up next will be copied. [Client.Digest] then reads
+// the first of them with GET, and keeps them for [Client.Manifest], so that the copy starts a round trip sooner.
+func (c *Client) ExpectCopy() { c.earlyReads.Store(maxEarlyReads) }
+
+func (c *Client) readEarly(ctx context.Context, tag ref.Ref) (response, error) {
+	a, err := c.call(ctx, c.manifestRequest(http.MethodGet, tag), MaxManifestSize)
+	if errors.Is(err, ErrPullQuota) {
+		return c.headManifest(ctx, tag)
+	}
+	if m, invalid := a.manifest(tag); err == nil && invalid == nil {
+		c.early.Set(tag.Repo.At(m.Digest), m)
+	}
+	return a, c.checkExistence(ctx, tag, err)
+}
+
 func refusesHead(e *Error) bool {
 	return slices.Contains([]int{http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusNotImplemented}, e.Status)
 }
@@ -56,12 +78,15 @@ func (c *Client) Manifest(ctx context.Context, r ref.Ref) (Manifest, error) {
 }
 
 func (c *Client) manifest(ctx context.Context, r ref.Ref) (Manifest, error) {
+	if m := c.early.Get(r); m.Bytes != nil {
+		return m, nil
+	}
 	m, err := retry(ctx, c, func() (Manifest, error) {
 		a, err := c.fetch(ctx, c.manifestRequest(http.MethodGet, r), MaxManifestSize)
 		if err != nil {
 			return Manifest{}, err
 		}
-		m, err := ParseManifest(a.body, mediaTypeOf(a.header), cmp.Or(r.Digest, a.digest()))
+		m, err := a.manifest(r)
 		switch {
 		case errors.Is(err, ErrCorrupt):
 			return m, limitedRetryError{err}
@@ -71,6 +96,10 @@ func (c *Client) manifest(ctx context.Context, r ref.Ref) (Manifest, error) {
 		return m, nil
 	})
 	return m, c.checkExistence(ctx, r, err)
+}
+
+func (a response) manifest(asked ref.Ref) (Manifest, error) {
+	return ParseManifest(a.body, mediaTypeOf(a.header), cmp.Or(asked.Digest, a.digest()))
 }
 
 // digest returns the digest that the registry states, or "" if it states no valid one.
