@@ -126,11 +126,12 @@ func printSites(out io.Writer, sites []*scan.Site) error {
 		if site.FoundIn != "" {
 			image += " in " + site.FoundIn
 		}
-		if site.IsSkipped() {
+		switch {
+		case site.IsSkipped():
 			image += " (" + site.Skip.Why + ")"
-		} else if site.RunningDigest() != "" {
+		case site.RunningDigest() != "":
 			image += " (runs " + site.RunningDigest().String() + ")"
-		} else if site.IsRelocated() {
+		case site.IsRelocated():
 			image += " (relocated to " + site.Mirror.Host + ")"
 		}
 		fmt.Fprintln(buffer, printable(fmt.Sprintf(row, place, site.Place().String(), rule, site.Rule, site.Status(), image)))

@@ -55,13 +55,14 @@ func (o object) scanPostRenderers(scanner *scan.Scanner, applied map[string]*doc
 	}
 	found := scanner.Document(renderers)
 	for _, entry := range imageEntries(renderers) {
-		if applied[entry.Get("name").Text()] != nil {
+		switch {
+		case applied[entry.Get("name").Text()] != nil:
 			found.Sites = slices.DeleteFunc(found.Sites, func(site *scan.Site) bool {
 				return site.Span.Node != nil && entry.Holds(site.Span.Node)
 			})
-		} else if onlyRenames(entry) {
+		case onlyRenames(entry):
 			o.ReportUnread(entry.Get("newName").Text(), "a post-renderer gives an image this name, and keeps its tag")
-		} else {
+		default:
 			linkName(entry, found.Sites, o.Found.Sites)
 		}
 	}
