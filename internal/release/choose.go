@@ -31,6 +31,12 @@ type chosen struct {
 	problems scan.Problems
 }
 
+func (c *chosen) add(other chosen) {
+	c.choices = append(c.choices, other.choices...)
+	c.paths = append(c.paths, other.paths...)
+	c.problems = append(c.problems, other.problems...)
+}
+
 // Path is a series of updates that a cluster of one architecture can take.
 type Path struct {
 	updategraph.Path
@@ -42,18 +48,7 @@ func (j *Job) choose(ctx context.Context, request *Request) []chosen {
 	plans := []func() chosen{}
 	for _, architecture := range request.architectures() {
 		for _, okd := range []bool{false, true} {
-			var ranges []updategraph.Range
-			for _, channel := range request.Channels {
-				if channel.OKD == okd {
-					ranges = append(ranges, channel.Range)
-				}
-			}
-			if len(ranges) > 0 {
-				plans = append(plans, func() chosen { return j.plan(ctx, request, architecture, okd, ranges...) })
-			}
-		}
-		for _, version := range request.Versions {
-			plans = append(plans, func() chosen { return j.findVersion(ctx, request, architecture, version) })
+			plans = append(plans, func() chosen { return j.chooseForCluster(ctx, request, architecture, okd) })
 		}
 	}
 	for _, image := range request.Images {
@@ -62,8 +57,38 @@ func (j *Job) choose(ctx context.Context, request *Request) []chosen {
 	return parallel.Map(plansInFlight, plans, func(plan func() chosen) chosen { return plan() })
 }
 
+// chooseForCluster puts the versions and the channels into one plan, so that a path leads from each to the next.
+func (j *Job) chooseForCluster(ctx context.Context, request *Request, architecture string, okd bool) (result chosen) {
+	var ranges []updategraph.Range
+	for _, channel := range request.Channels {
+		if channel.OKD == okd {
+			ranges = append(ranges, channel.Range)
+		}
+	}
+	for _, version := range request.Versions {
+		if isOKD(version) != okd {
+			continue
+		}
+		channel, err := j.channelWith(ctx, version, architecture)
+		switch {
+		case err != nil:
+			problem := request.problem(version, err)
+			problem.Fix = "to do without the update graph, name its image, " + usualImage(version, architecture).String()
+			result.problems = append(result.problems, problem)
+		case channel == "":
+			result.add(byUsualTag(request, version, architecture))
+		default:
+			ranges = append(ranges, updategraph.Range{Channel: channel, Min: version, Max: version})
+		}
+	}
+	if len(ranges) > 0 {
+		result.add(j.plan(ctx, request, architecture, okd, ranges))
+	}
+	return result
+}
+
 func (j *Job) plan(
-	ctx context.Context, request *Request, architecture string, okd bool, ranges ...updategraph.Range,
+	ctx context.Context, request *Request, architecture string, okd bool, ranges []updategraph.Range,
 ) chosen {
 	planner := updategraph.Planner{
 		Fetch: func(ctx context.Context, channel string) (*updategraph.Graph, error) {
@@ -79,8 +104,8 @@ func (j *Job) plan(
 		result.problems = append(result.problems, request.problem(architecture, err))
 		return result
 	}
-	for _, stranded := range plan.Stranded {
-		result.problems = append(result.problems, request.problem(architecture, stranded).AsWarning())
+	for _, warning := range plan.Warnings {
+		result.problems = append(result.problems, request.problem(architecture, warning).AsWarning())
 	}
 	for _, path := range plan.Paths {
 		result.paths = append(result.paths, Path{path, architecture})
@@ -106,26 +131,32 @@ func (j *Job) earlier(architecture string, okd bool) []*resolve.Release {
 	return releases
 }
 
-// findVersion takes a version from the most stable channel that has it, or else by its usual tag.
-func (j *Job) findVersion(ctx context.Context, request *Request, architecture, version string) chosen {
-	okd := isOKD(version)
-	channels := updategraph.ChannelsFor(version)
-	if okd {
-		channels = []string{"stable"}
+// channelsFor returns those that may have a version, the most stable first.
+func channelsFor(version string) []string {
+	if isOKD(version) {
+		return []string{"stable"}
 	}
-	for _, channel := range channels {
-		graph, err := j.Graph(ctx, channel, architecture, okd)
+	return updategraph.ChannelsFor(version)
+}
+
+// channelWith returns the most stable channel that has a version, or "".
+func (j *Job) channelWith(ctx context.Context, version, architecture string) (string, error) {
+	for _, channel := range channelsFor(version) {
+		graph, err := j.Graph(ctx, channel, architecture, isOKD(version))
 		if err != nil {
-			problem := request.problem(version, err)
-			problem.Fix = "to do without the update graph, name its image, " + usualImage(version, architecture).String()
-			return chosen{problems: scan.Problems{problem}}
+			return "", err
 		}
 		if graph.Node(version) != nil {
-			return j.plan(ctx, request, architecture, okd, updategraph.Range{Channel: channel, Min: version, Max: version})
+			return channel, nil
 		}
 	}
-	err := fmt.Errorf("it is not in %s, so it is taken by its tag", strings.Join(channels, ", "))
-	expected := resolve.Release{Version: version, Architecture: architecture, OKD: okd}
+	return "", nil
+}
+
+// byUsualTag takes a version that no channel has.
+func byUsualTag(request *Request, version, architecture string) chosen {
+	err := fmt.Errorf("it is not in %s, so it is taken by its tag", strings.Join(channelsFor(version), ", "))
+	expected := resolve.Release{Version: version, Architecture: architecture, OKD: isOKD(version)}
 	return chosen{
 		choices:  []choice{{request, usualImage(version, architecture), expected}},
 		problems: scan.Problems{request.problem(version, err).AsWarning()},

@@ -23,11 +23,11 @@ var architectures = []string{DefaultArchitecture, "arm64", "ppc64le", "s390x", r
 type Request struct {
 	// Place is where it is written.
 	Place scan.Place
-	// Channels are for one cluster, so a path must lead from each to the next.
+	// Channels and Versions are for one cluster, so a path must lead from each to the next.
 	Channels []Channel
-	// Versions and Images name one release each.
 	Versions []string
-	Images   []ref.Ref
+	// Images name one release each, with no update graph.
+	Images []ref.Ref
 	// Architectures apply to Channels and Versions. Each has release images of its own.
 	Architectures []string
 	// Only are the platforms to take of a multi-architecture release. Empty means all.

@@ -11,6 +11,9 @@ import (
 
 // joinEarlier adds a path from each earlier release that a cluster is likely to run, to the nearest range above it.
 func (p *Plan) joinEarlier(ctx context.Context, all []ends) error {
+	if err := p.findEarlier(ctx, all[len(all)-1]); err != nil {
+		return err
+	}
 	origins := append(p.newestEarlier(all), p.earlierOrigins(all)...)
 	slices.SortFunc(origins, resolve.CompareVersions)
 	for _, origin := range slices.Compact(origins) {
@@ -30,13 +33,35 @@ func (p *Plan) joinEarlier(ctx context.Context, all []ends) error {
 	return nil
 }
 
+// findEarlier reads the channels of the earlier releases that were named by their images.
+// It warns if the newest earlier release is in none, as a nightly build is.
+func (p *Plan) findEarlier(ctx context.Context, target ends) error {
+	for i, release := range p.planner.Earlier {
+		if p.isInGraph(release) || resolve.CompareVersions(release.Version, target.high) >= 0 {
+			continue
+		}
+		if err := p.read(ctx, []string{sibling(target.channel, seriesOf(release.Version))}); err != nil {
+			return err
+		}
+		if !p.isInGraph(release) && i == len(p.planner.Earlier)-1 {
+			warning := fmt.Errorf("%s was mirrored before, and no update starts there, since it is in none of %v",
+				release.Version, p.channelsWithReleases())
+			p.Warnings = append(p.Warnings, warning)
+		}
+	}
+	return nil
+}
+
+func (p *Plan) isInGraph(release *resolve.Release) bool {
+	return len(release.Graph.Channels) > 0 || p.Graph.Node(release.Version) != nil
+}
+
 // newestEarlier returns the newest earlier version, and the newest in the series of each range. Any may be "".
 func (p *Plan) newestEarlier(all []ends) []string {
 	var newest string
 	newestIn := map[series]string{}
 	for _, release := range p.planner.Earlier {
-		// A nightly build is in no graph, so no path can start there.
-		if len(release.Graph.Channels) > 0 || p.Graph.Node(release.Version) != nil {
+		if p.isInGraph(release) {
 			newest = release.Version
 			newestIn[seriesOf(newest)] = newest
 		}

@@ -25,7 +25,7 @@ type Planner struct {
 	Earlier []*resolve.Release
 	// NoPaths takes only what each range holds. It asks for no path but those of [Range.ShortestPath].
 	NoPaths bool
-	// Filter, if set, must match each version that a range holds.
+	// Filter, if set, must match the version at each end of a range that has no bound there.
 	Filter *regexp.Regexp
 }
 
@@ -34,8 +34,8 @@ type Plan struct {
 	// Graph joins all channels that were read.
 	Graph *Graph
 	Paths []Path
-	// Stranded are versions from which the newer channel cannot be reached yet, though it can from older ones.
-	Stranded []*NoPathError
+	// Warnings name the versions for which the plan does less than a user may expect.
+	Warnings []error
 
 	planner  *Planner
 	channels map[string]*Graph
@@ -141,10 +141,20 @@ func (p *Plan) take(ctx context.Context, r Range) (ends, error) {
 	for _, version := range versions {
 		p.chosen[version] = true
 	}
+	p.warnOfAbsentBound(r.Channel, r.Min, "starts", e.low)
+	p.warnOfAbsentBound(r.Channel, r.Max, "ends", e.high)
 	if r.Min == "" || p.planner.NoPaths {
 		return e, nil
 	}
 	return e, advice.Attach(p.join(ctx, e.low, e), advice.NoUpdatePath.To("mirror the range all the same", ""))
+}
+
+// warnOfAbsentBound does not fail, since oc-mirror takes any version as a bound. But a cluster may run it, or want it.
+func (p *Plan) warnOfAbsentBound(channel, bound, verb, actual string) {
+	if IsVersion(bound) && bound != actual {
+		warning := fmt.Errorf("the channel %s has no release %s, so the range %s at %s", channel, bound, verb, actual)
+		p.Warnings = append(p.Warnings, warning)
+	}
 }
 
 func (p *Plan) versionsIn(r Range) ([]string, error) {
@@ -155,10 +165,11 @@ func (p *Plan) versionsIn(r Range) ([]string, error) {
 	}
 	var versions []string
 	for _, node := range nodes {
-		if r.Holds(node.Version) && (p.planner.Filter == nil || p.planner.Filter.MatchString(node.Version)) {
+		if r.Holds(node.Version) {
 			versions = append(versions, node.Version)
 		}
 	}
+	versions = r.trimOpenEnds(versions, p.planner.Filter)
 	if len(versions) == 0 {
 		return nil, p.notInChannel(r)
 	}
@@ -192,7 +203,7 @@ func (p *Plan) joinRanges(ctx context.Context, all []ends) error {
 		// A channel's newest release often gets its update to the next channel a few days later.
 		stranded, isGap := errors.AsType[*NoPathError](err)
 		if isGap && p.join(ctx, all[i].low, target) == nil {
-			p.Stranded = append(p.Stranded, stranded)
+			p.Warnings = append(p.Warnings, stranded)
 		} else if err != nil {
 			return advice.Attach(err, advice.NoUpdatePath.To("mirror the channels for different clusters", ""))
 		}
@@ -252,8 +263,11 @@ func (p *Plan) channelsBetween(from string, target ends) []string {
 }
 
 func (p *Plan) noPath(from, to string) error {
-	channels := slices.DeleteFunc(slices.Sorted(maps.Keys(p.channels)), func(name string) bool {
+	return &NoPathError{From: from, To: to, Furthest: p.Graph.furthest(from), Channels: p.channelsWithReleases()}
+}
+
+func (p *Plan) channelsWithReleases() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.channels)), func(name string) bool {
 		return len(p.channels[name].nodes) == 0
 	})
-	return &NoPathError{From: from, To: to, Furthest: p.Graph.furthest(from), Channels: channels}
 }

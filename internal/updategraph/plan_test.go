@@ -2,6 +2,8 @@ package updategraph
 
 import (
 	"context"
+	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -75,6 +77,52 @@ func TestPlan(t *testing.T) {
 				t.Errorf("got %s\nwant %s", got, test.want)
 			}
 		})
+	}
+}
+
+func TestARangeWarnsOfABoundThatIsNoRelease(t *testing.T) {
+	p := plannerOf(map[string]string{"c": "4.18.1>4.18.2"})
+	for r, want := range map[Range]string{
+		{Channel: "c", Min: "4.18.1", Max: "4.18"}: "[]",
+		{Channel: "c", Min: "4.17.9"}:              "[the channel c has no release 4.17.9, so the range starts at 4.18.1]",
+		{Channel: "c", Max: "4.18.3"}:              "[the channel c has no release 4.18.3, so the range ends at 4.18.2]",
+	} {
+		plan, err := p.Plan(t.Context(), r)
+		if got := fmt.Sprint(plan.Warnings); err != nil || got != want {
+			t.Errorf("%+v: got %s, %v", r, got, err)
+		}
+	}
+}
+
+func TestAFilterChoosesOnlyTheOpenEnds(t *testing.T) {
+	p := plannerOf(map[string]string{"c": "1.0.1>1.0.2 1.0.2>1.0.4 1.0.3>1.0.4 1.0.4>1.0.5"})
+	p.Filter = regexp.MustCompile(`[24]$`)
+	for r, want := range map[Range]string{
+		{Channel: "c"}:                             "1.0.4",
+		{Channel: "c", Full: true}:                 "1.0.2 1.0.3 1.0.4",
+		{Channel: "c", Min: "1.0.1"}:               "1.0.1 1.0.2 1.0.3 1.0.4",
+		{Channel: "c", Min: "1.0.3", Max: "1.0.5"}: "1.0.3 1.0.4 1.0.5",
+	} {
+		plan, err := p.Plan(t.Context(), r)
+		if got := strings.Join(versionsOf(plan), " "); err != nil || got != want {
+			t.Errorf("%+v: got %s, %v", r, got, err)
+		}
+	}
+}
+
+func TestAPathStartsAtAReleaseThatWasNamedByItsImage(t *testing.T) {
+	p := plannerOf(map[string]string{"stable-4.17": "4.17.1", "stable-4.18": "4.17.1>4.18.1", "stable-4.19": "4.18.1>4.19.1"})
+	for earlier, want := range map[string]string{
+		"4.17.1": "[4.18.1 4.19.1] []",
+		"4.17.0-0.nightly": "[4.19.1] [4.17.0-0.nightly was mirrored before, and no update starts there, " +
+			"since it is in none of [stable-4.17 stable-4.19]]",
+		"4.20.0-0.nightly": "[4.19.1] []",
+	} {
+		p.Earlier = []*resolve.Release{{Version: earlier}}
+		plan, err := p.Plan(t.Context(), Range{Channel: "stable-4.19"})
+		if got := fmt.Sprint(versionsOf(plan), plan.Warnings); err != nil || got != want {
+			t.Errorf("%s: got %s, %v", earlier, got, err)
+		}
 	}
 }
 

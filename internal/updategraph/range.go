@@ -73,6 +73,20 @@ func (r Range) Holds(version string) bool {
 	return (r.Min == "" || compareBound(version, r.Min) >= 0) && (r.Max == "" || compareBound(version, r.Max) <= 0)
 }
 
+// trimOpenEnds moves each end that has no bound to the nearest version that a filter matches. The filter may be nil.
+func (r Range) trimOpenEnds(versions []string, filter *regexp.Regexp) []string {
+	if filter == nil {
+		return versions
+	}
+	for r.Min == "" && len(versions) > 0 && !filter.MatchString(versions[0]) {
+		versions = versions[1:]
+	}
+	for r.Max == "" && len(versions) > 0 && !filter.MatchString(versions[len(versions)-1]) {
+		versions = versions[:len(versions)-1]
+	}
+	return versions
+}
+
 func (r Range) bounds() string {
 	if r.Min == r.Max {
 		return r.Min
