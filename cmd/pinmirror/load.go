@@ -16,6 +16,7 @@ type loadCommand struct {
 	names      catalogNames
 	keepGoing  bool
 	installed  []string
+	noPaths    bool
 }
 
 func newLoadCommand() *cobra.Command {
@@ -34,6 +35,7 @@ Nothing but the mirror is contacted. A run that stops for any reason is finished
 	}
 	cmd.Flags().BoolVar(&l.keepGoing, "keep-going", false,
 		"if the mirror lacks blobs that save --have left out, load the images that do not need them")
+	cmd.Flags().BoolVar(&l.noPaths, "no-update-path", false, "load releases to which the mirror's newest has no update")
 	cmd.Flags().BoolVar(&l.output.options.Rollback, "rollback", false, "let an older archive move tags and catalogs back")
 	cmd.Flags().StringArrayVar(&l.installed, "assume-installed", nil,
 		"let --prune drop the package `NAME`, though an operator of the archive once required it (repeatable)")
@@ -46,7 +48,13 @@ Nothing but the mirror is contacted. A run that stops for any reason is finished
 }
 
 func (l *loadCommand) run(cmd *cobra.Command, args []string) (err error) {
-	job := workflow.LoadJob{Copy: l.copy.options, Names: l.names.CatalogNames, KeepGoing: l.keepGoing, Installed: l.installed}
+	job := workflow.LoadJob{
+		Copy:      l.copy.options,
+		Names:     l.names.CatalogNames,
+		KeepGoing: l.keepGoing,
+		Installed: l.installed,
+		NoPaths:   l.noPaths,
+	}
 	job.Out, err = l.output.checked(cmd)
 	if err = cmp.Or(err, l.names.validate()); err != nil {
 		return err

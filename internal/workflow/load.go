@@ -25,6 +25,8 @@ type LoadJob struct {
 	KeepGoing bool
 	// Installed are the packages that pruning may drop, though an operator of the archive once required them.
 	Installed []string
+	// NoPaths loads releases to which the mirror's newest has no update.
+	NoPaths bool
 }
 
 // Load contacts only the mirror. It returns no result if the job could not start, or if the copy stopped as a whole.
@@ -47,6 +49,11 @@ func (r *Runner) Load(ctx context.Context, job LoadJob) (*Result, error) {
 	lock, err := d.admit(job.Archive.Lock, job.Names)
 	if err != nil {
 		return nil, err
+	}
+	if !job.NoPaths {
+		if err := d.checkUpdatePaths(lock); err != nil {
+			return nil, err
+		}
 	}
 	way := adviseInventory
 	if d.isOlder(lock) {

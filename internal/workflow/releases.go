@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
+
+	v1 "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
 	"github.com/pinmirror/pinmirror/internal/catalog"
@@ -125,7 +128,7 @@ func lockOf(items []content.Item) *resolve.Lock {
 }
 
 // forReleases makes a copy hold each release of a lock back until its components are there, since an update service
-// offers every release that it finds. It refuses to leave out signatures that nodes demand.
+// offers every release that it finds. It refuses to leave out signatures or platforms that nodes need.
 func forReleases(options mirror.Options, lock *resolve.Lock) (mirror.Options, error) {
 	options.Needs = mirror.Needs{}
 	for _, each := range lock.Releases() {
@@ -133,9 +136,37 @@ func forReleases(options mirror.Options, lock *resolve.Lock) (mirror.Options, er
 			err := fmt.Errorf("nodes of %s pull its images only with their signatures, and this run copies none", each.Version)
 			return options, advice.Attach(err, advice.CopySignatures.With(""))
 		}
+		if leavesOut(options.Platforms, each.Architecture) {
+			err := fmt.Errorf("the release %s needs images for %s, and this run copies only other platforms",
+				each.Name(), each.Architecture)
+			return options, advice.Attach(err, advice.Platform.To("name that platform too", ""))
+		}
 		options.Needs[each.Image] = each.Needs
 	}
 	return options, nil
+}
+
+// leavesOut matters because the components of a release for one architecture may be indexes all the same.
+func leavesOut(platforms mirror.Platforms, architecture string) bool {
+	if len(platforms) == 0 || architecture == resolve.MultiArchitecture {
+		return false
+	}
+	return !slices.ContainsFunc(platforms, func(p v1.Platform) bool { return p.Architecture == architecture })
+}
+
+// checkUpdatePaths refuses an archive whose releases were chosen without knowing of the mirror's.
+// It comes before the copy, since later runs plan a path only from the newest release that the mirror has.
+func (d *destination) checkUpdatePaths(saved *resolve.Lock) error {
+	var names []string
+	for _, end := range updategraph.DeadEnds(d.before().Releases(), saved.Releases()) {
+		names = append(names, end.Name())
+	}
+	if len(names) == 0 {
+		return nil
+	}
+	err := fmt.Errorf("nothing was pushed, because the archive has no update from the mirror's newest release, %s",
+		strings.Join(names, ", "))
+	return advice.Attach(err, adviseInventory, advice.NoUpdatePath.To("load it all the same", ""))
 }
 
 // unsignedInMirror returns a failure for each image of a release that a mirror has, and that nodes would refuse.
