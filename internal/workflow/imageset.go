@@ -147,6 +147,9 @@ func (s *imageSet) copyTo(
 	ctx context.Context, target mirror.Store, d *destination, options mirror.Options,
 ) (mirror.Report, *resolve.Lock, error) {
 	options, err := forReleases(options, lockOf(s.items))
+	if err == nil {
+		err = s.unsignedInLocks(ctx, options.Platforms)
+	}
 	if err != nil {
 		return mirror.Report{}, &resolve.Lock{}, err
 	}

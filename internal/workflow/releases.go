@@ -169,6 +169,16 @@ func (d *destination) checkUpdatePaths(saved *resolve.Lock) error {
 	return advice.Attach(err, adviseInventory, advice.NoUpdatePath.To("load it all the same", ""))
 }
 
+// unsignedInLocks asks the source for the signatures of the releases that come from locks, since no job has read those.
+func (s *imageSet) unsignedInLocks(ctx context.Context, platforms mirror.Platforms) error {
+	search := release.SignatureSearch{Store: s.catalogs.job.Store, Platforms: platforms}
+	var problems scan.Problems
+	for _, lock := range s.found.Locks {
+		problems = append(problems, search.Missing(ctx, lock.Only(s.images()))...)
+	}
+	return problems.Err()
+}
+
 // unsignedInMirror returns a failure for each image of a release that a mirror has, and that nodes would refuse.
 func unsignedInMirror(ctx context.Context, d *destination, lock *resolve.Lock, platforms mirror.Platforms) error {
 	store := layers.NewStore(d.client)
