@@ -23,7 +23,8 @@ func (w inPlace) Pin(_ context.Context, pins []scan.Pin) (edits []document.Edit,
 		named, failures := pin.NameEdits()
 		edits = append(edits, named...)
 		problems = append(problems, failures...)
-		if failures != nil || pin.Relocates() && !pin.Moves() && !(w.keepTag && hasTagInComment(site)) {
+		regainsTag := w.keepTag && hasTagInComment(site)
+		if failures != nil || pin.Relocates() && !pin.Moves() && !regainsTag {
 			continue
 		}
 		text, place := w.text(pin)
