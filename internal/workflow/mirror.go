@@ -32,6 +32,7 @@ type MirrorJob struct {
 func (r *Runner) Mirror(ctx context.Context, job MirrorJob) (*Result, error) {
 	job.Out.DryRun = job.Copy.DryRun
 	job.platforms = job.Copy.Platforms
+	job.dryRun = job.Copy.DryRun
 	d, set, err := r.prepareRules(ctx, job.Selection, pin.Options{Recheck: pin.RecheckUnconfirmed}, job.Out, true)
 	if err != nil {
 		return nil, err

@@ -37,6 +37,7 @@ func (r *Runner) Save(ctx context.Context, job SaveJob) (*Result, error) {
 		return nil, err
 	}
 	job.platforms = job.Copy.Platforms
+	job.dryRun = job.Copy.DryRun
 	to := &archiveTarget{job: job, far: far}
 	defer to.close()
 	set, err := r.resolveSet(ctx, job.Selection, pin.Options{Recheck: pin.RecheckUnconfirmed, Confirmed: far.held.Refs()}, to)

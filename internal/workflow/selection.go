@@ -29,9 +29,9 @@ type Selection struct {
 	Update, KeepTag bool
 	Relocate        Relocate
 
-	// platforms are those that the job copies. rulesOnly says that it copies none.
-	platforms mirror.Platforms
-	rulesOnly bool
+	// platforms are those that the job copies. rulesOnly and dryRun say that it copies none.
+	platforms         mirror.Platforms
+	rulesOnly, dryRun bool
 	// relocations are read from the inputs, unless the job has aimed them at its mirror already.
 	relocations *relocations
 }
@@ -45,6 +45,9 @@ func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pi
 	set, err := r.readSet(ctx, selection, client)
 	if err != nil {
 		return nil, err
+	}
+	if !options.ResolveOnly && !selection.dryRun && len(options.Confirmed) == 0 { // a later run has little to copy
+		client.ExpectCopy()
 	}
 	found := set.found
 	operators := selection.Operators
@@ -75,9 +78,6 @@ func (r *Runner) resolveSet(ctx context.Context, selection Selection, options pi
 	end()
 	if err != nil {
 		return nil, err
-	}
-	if !options.ResolveOnly && len(options.Confirmed) == 0 { // a later run finds most manifests in its target
-		client.ExpectCopy()
 	}
 	if err := set.lookUp(ctx, selection, options); err != nil {
 		return nil, err

@@ -25,7 +25,8 @@ type server struct {
 	pinged      bool
 	challenge   atomic.Pointer[transport.Challenge]
 	servesBlobs atomic.Bool // itself, and not by a redirect
-	warmedUp    atomic.Bool
+	warmedUp    atomic.Bool // it has connections for bulk data
+	probed      atomic.Bool // it was asked where it keeps a large blob
 }
 
 // access is what a request needs to be allowed.

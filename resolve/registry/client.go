@@ -79,9 +79,7 @@ type Client struct {
 	logins  memo.Map[loginKey, *loginCheck]
 	probes  memo.Map[string, int] // the status that each URL answered
 	tags    memo.Map[ref.Repo, []string]
-
-	earlyReads atomic.Int64                  // how many more tags are looked up with GET
-	early      memo.Table[ref.Ref, Manifest] // what those have read, by digest
+	early   earlyStart
 }
 
 // New returns a client. It reads the auth files, and uses no network.

@@ -24,6 +24,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pinmirror/pinmirror/internal/advice"
+	"github.com/pinmirror/pinmirror/internal/concurrent/memo"
 	"github.com/pinmirror/pinmirror/internal/testing/registrytest"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 )
@@ -109,6 +110,34 @@ func TestACopyReadsItsFirstManifestsWithTheirTags(t *testing.T) {
 	traffic := r.Traffic()
 	if heads, gets := traffic.Count("^HEAD /v2/a/"), traffic.Count("^GET /v2/a/"); heads != later || gets != maxEarlyReads+later {
 		t.Errorf("%d HEADs and %d GETs", heads, gets)
+	}
+}
+
+func TestOnlyACopyConnectsForItsBlobsEarly(t *testing.T) {
+	r := start(t, registrytest.Quirks{})
+	layer := registrytest.RandomLayer("a", minDownloads*rangeSize)
+	image := r.Put("a", "v1", registrytest.NewImage("amd64", v1.ImageConfig{}, layer))
+	asked := make(chan string, 2*defaultDownloads)
+	r.SetFault(registrytest.On("^GET .*/blobs/", -1, func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+		asked <- req.Header.Get("Range")
+		next.ServeHTTP(w, req)
+	}))
+	c := connect(t, Options{}, r)
+	read := func() {
+		if _, err := c.Manifest(t.Context(), image); err != nil {
+			t.Fatal(err)
+		}
+	}
+	read()
+	if memo.At(&c.servers, r.Host).probed.Load() {
+		t.Error("it connects for a copy that is not expected")
+	}
+	c.ExpectCopy()
+	read()
+	for range defaultDownloads {
+		if got := <-asked; got != "bytes=0-0" {
+			t.Errorf("it asks for %q", got)
+		}
 	}
 }
 

@@ -148,7 +148,7 @@ func (s *rangeDownload) connect() error {
 	if s.next > 0 || s.end < s.source.blob.Size {
 		req.header.Set("Range", fmt.Sprintf("bytes=%d-%d", s.next, s.end-1))
 	}
-	if s.end < s.source.blob.Size && s.source.client.options.MaxConnections == 0 {
+	if s.end < s.source.blob.Size {
 		s.source.warmUp(s.ctx, req)
 	}
 	resp, err := s.source.client.send(s.ctx, req)

@@ -13,9 +13,6 @@ import (
 	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
-// maxEarlyReads is enough to start a copy, and costs little where a cache passes on Docker Hub's quota.
-const maxEarlyReads = 16
-
 // Without every type in Accept, a registry converts a manifest or picks one platform of an index.
 var acceptManifests = strings.Join(manifestTypes, ", ")
 
@@ -29,11 +26,11 @@ func (c *Client) manifestRequest(method string, r ref.Ref) request {
 }
 
 // Digest returns the digest of the manifest that r names, or [ErrNotFound]. It asks
-// with HEAD, which costs no Docker Hub quota, and with GET only where that does not tell.
+// with HEAD, which costs no Docker Hub quota, and with GET where that does not tell, or [Client.ExpectCopy] says so.
 func (c *Client) Digest(ctx context.Context, r ref.Ref) (digest.Digest, error) {
 	return routed(ctx, c, r, func(at ref.Ref) (digest.Digest, error) {
 		ask := c.headManifest
-		if r.Repo.Host != ref.DockerHub && !r.Pinned() && c.earlyReads.Add(-1) >= 0 {
+		if c.mayReadEarly(r) {
 			ask = c.readEarly
 		}
 		a, err := ask(ctx, at)
@@ -53,32 +50,23 @@ func (c *Client) headManifest(ctx context.Context, r ref.Ref) (response, error) 
 	return a, c.checkExistence(ctx, r, err)
 }
 
-// ExpectCopy says that the tags that are looked up next will be copied. [Client.Digest] then reads
-// the first of them with GET, and keeps them for [Client.Manifest], so that the copy starts a round trip sooner.
-func (c *Client) ExpectCopy() { c.earlyReads.Store(maxEarlyReads) }
-
-func (c *Client) readEarly(ctx context.Context, tag ref.Ref) (response, error) {
-	a, err := c.call(ctx, c.manifestRequest(http.MethodGet, tag), MaxManifestSize)
-	if errors.Is(err, ErrPullQuota) {
-		return c.headManifest(ctx, tag)
-	}
-	if m, invalid := a.manifest(tag); err == nil && invalid == nil {
-		c.early.Set(tag.Repo.At(m.Digest), m)
-	}
-	return a, c.checkExistence(ctx, tag, err)
-}
-
 func refusesHead(e *Error) bool {
 	return slices.Contains([]int{http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusNotImplemented}, e.Status)
 }
 
 // Manifest returns the manifest that r names, checked against its digest, or [ErrNotFound].
 func (c *Client) Manifest(ctx context.Context, r ref.Ref) (Manifest, error) {
-	return routed(ctx, c, r, func(at ref.Ref) (Manifest, error) { return c.manifest(ctx, at) })
+	return routed(ctx, c, r, func(at ref.Ref) (Manifest, error) {
+		m, err := c.manifest(ctx, at)
+		if err == nil {
+			c.connectEarly(ctx, at.Repo, m)
+		}
+		return m, err
+	})
 }
 
 func (c *Client) manifest(ctx context.Context, r ref.Ref) (Manifest, error) {
-	if m := c.early.Get(r); m.Bytes != nil {
+	if m := c.early.manifests.Get(r); m.Bytes != nil {
 		return m, nil
 	}
 	m, err := retry(ctx, c, func() (Manifest, error) {

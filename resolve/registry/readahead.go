@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"net/http"
 	"sync"
-
-	"github.com/pinmirror/pinmirror/internal/concurrent/memo"
 )
 
 const (
@@ -133,24 +130,4 @@ func (r *rangeReader) Close() error {
 		r.release()
 	}
 	return err
-}
-
-// warmUp opens the connections for a blob's later ranges while its first is on its way. Each asks for one byte.
-// The ranges themselves must wait for the first answer, which shows whether the host serves ranges at all.
-func (s *blobSource) warmUp(ctx context.Context, first request) {
-	server := memo.At(&s.client.servers, first.url.Host)
-	ranges := s.blob.Size / rangeSize
-	if ranges < minDownloads || server.warmedUp.Swap(true) {
-		return
-	}
-	for range defaultDownloads - 1 {
-		req := first
-		req.priority = normalPriority
-		req.header = http.Header{"Range": {"bytes=0-0"}}
-		go func() {
-			if resp, err := s.client.send(ctx, req); err == nil { // the ranges will meet any failure again
-				discard(resp)
-			}
-		}()
-	}
 }
