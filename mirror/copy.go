@@ -52,7 +52,7 @@ func Copy(ctx context.Context, source Source, target Store, images []resolve.Ima
 	images = resolve.Distinct(images)
 	unwrapped := target
 	if !options.Repair {
-		target = withTagLists(target)
+		target = targetWithTagLists(target)
 	}
 	if options.DryRun {
 		target = readOnly{target}

@@ -154,6 +154,30 @@ func TestVerifyFindsWhatRepairMends(t *testing.T) {
 	w.expect(errors.Is(w.verify(mirror.VerifyOptions{Deep: true}).Err(), registry.ErrCorrupt), "a flipped bit passes a deep check")
 }
 
+func TestVerifyAsksOnlyForTheSignatureTagsThatAreListed(t *testing.T) {
+	for name, c := range map[string]struct {
+		fault   registrytest.Fault
+		lookups int
+	}{
+		"a list":  {lookups: 1},
+		"no list": {on("/tags/list", -1, answer(http.StatusMethodNotAllowed, "UNSUPPORTED")), 12},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, quirks{}, quirks{})
+			image := registrytest.MultiArch("a", 100)
+			w.publish("a", "v1", image)
+			w.source.Put("a", registrytest.CosignTag(image.Digest, ".sig"), signature("x"))
+			w.copy(mirror.Options{})
+			w.target.SetFault(c.fault)
+			w.target.Traffic()
+			outcome := w.verify(mirror.VerifyOptions{}).Outcomes[0]
+			lookups := w.target.Traffic().Count(`^HEAD .*/manifests/sha256-\w+\.`)
+			w.expect(outcome.Err == nil && outcome.Signatures == 1 && lookups == c.lookups,
+				"%v, %d signatures, %d look-ups", outcome.Err, outcome.Signatures, lookups)
+		})
+	}
+}
+
 func TestABlobCollectedDuringTheRunIsSentAgain(t *testing.T) {
 	t.Parallel()
 	for name, target := range map[string]quirks{"Distribution": {}, "Quay": quay} {

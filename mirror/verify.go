@@ -49,7 +49,7 @@ func Verify(ctx context.Context, store Source, images []resolve.Image, options V
 			return v.blobs.Do(n.Ref.Repo.At(blob.Digest), func() error { return v.blob(ctx, n.Ref.Repo, blob) })
 		},
 	}
-	return storeWalker{walk, store}.walk(ctx, images, "verifying")
+	return storeWalker{walk, WithTagLists(store)}.walk(ctx, images, "verifying")
 }
 
 // verifier is one run of [Verify].

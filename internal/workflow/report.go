@@ -9,6 +9,7 @@ import (
 	"github.com/pinmirror/pinmirror/internal/archive"
 	"github.com/pinmirror/pinmirror/internal/record"
 	"github.com/pinmirror/pinmirror/internal/report"
+	"github.com/pinmirror/pinmirror/mirror"
 	"github.com/pinmirror/pinmirror/resolve/ref"
 )
 
@@ -24,7 +25,7 @@ func (r *Runner) ReportMirror(ctx context.Context, prefix ref.Prefix, filter rep
 		return nil, cmp.Or(unread, noRecords(prefix))
 	}
 	rows := filter.Apply(report.OfRecords(store))
-	return rows, errors.Join(unread, report.Measure(ctx, client, rows, nil))
+	return rows, errors.Join(unread, report.Measure(ctx, mirror.WithTagLists(client), rows, nil))
 }
 
 func noRecords(prefix ref.Prefix) error {
