@@ -35,6 +35,7 @@ func run() int {
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C kills
 	defer userCache.Close()
+	limitMemory()
 
 	log.SetOutput(io.Discard) // Helm logs the values that it cannot merge
 	root := newRootCommand()
