@@ -113,6 +113,17 @@ func TestACopyReadsItsFirstManifestsWithTheirTags(t *testing.T) {
 	}
 }
 
+func TestACopyLooksForSignaturesWithHEAD(t *testing.T) {
+	r := start(t, registrytest.Quirks{})
+	image := r.Put("a", "v1", registrytest.MultiArch("a", 10))
+	c := connect(t, Options{}, r)
+	c.ExpectCopy()
+	_, err := c.Digest(t.Context(), image.Repo.Tagged(ReferrersTag(image.Digest)+".sig"))
+	if gets := r.Traffic().Count("^GET .*/manifests/"); !errors.Is(err, ErrNotFound) || gets != 0 {
+		t.Errorf("%v, after %d GETs", err, gets)
+	}
+}
+
 func TestOnlyACopyConnectsForItsBlobsEarly(t *testing.T) {
 	r := start(t, registrytest.Quirks{})
 	layer := registrytest.RandomLayer("a", minDownloads*rangeSize)

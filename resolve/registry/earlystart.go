@@ -30,7 +30,8 @@ func (c *Client) ExpectCopy() { c.early.expected.Store(true) }
 
 func (c *Client) mayReadEarly(r ref.Ref) bool {
 	hasQuota := r.Repo.Host == ref.DockerHub
-	return c.early.expected.Load() && !hasQuota && !r.Pinned() && c.early.reads.Add(1) <= maxEarlyReads
+	isAttachment := attachmentTag.MatchString(r.Tag) // most do not exist, and none holds a large blob
+	return c.early.expected.Load() && !hasQuota && !isAttachment && !r.Pinned() && c.early.reads.Add(1) <= maxEarlyReads
 }
 
 // readEarly is [Client.headManifest], but also keeps the manifest.
