@@ -25,8 +25,8 @@ type world struct {
 	*httptest.Server
 	root, home string
 	requests   atomic.Int64
-	// login, if it is set, is the password that the server wants.
-	login string
+	// private makes the server ask for the password hunter2.
+	private atomic.Bool
 	// busy is the number of requests that the server still refuses.
 	busy atomic.Int64
 }
@@ -39,7 +39,7 @@ func newWorld(t *testing.T) *world {
 			rw.WriteHeader(http.StatusBadGateway)
 			return
 		}
-		if _, password, _ := req.BasicAuth(); password != w.login {
+		if _, password, _ := req.BasicAuth(); w.private.Load() && password != "hunter2" {
 			rw.Header().Set("WWW-Authenticate", `Basic realm="git"`)
 			rw.WriteHeader(http.StatusUnauthorized)
 			return
@@ -242,7 +242,7 @@ func TestNoFilterOrHookRuns(t *testing.T) {
 func TestUsersSettingsApply(t *testing.T) {
 	w := newWorld(t)
 	w.commit("a", "one")
-	w.login = "hunter2"
+	w.private.Store(true)
 	if got := w.read(w.online(), Git{URL: w.URL + "/a"}, "version"); !strings.Contains(got, "credential helper") {
 		t.Errorf("without a login: %q", got)
 	}
@@ -325,7 +325,7 @@ func TestNamesHideTheCache(t *testing.T) {
 func TestLoginStaysWithItsHost(t *testing.T) {
 	other := newWorld(t)
 	other.commit("a", "other")
-	other.login = "hunter2"
+	other.private.Store(true)
 	w := newWorld(t)
 	logins := w.write(w.home, "logins", strings.Replace(w.URL, "://", "://me:hunter2@", 1)+"\n")
 	w.write(w.home, "config", "[credential]\nhelper = store --file="+logins+"\n")
