@@ -153,8 +153,8 @@ func (s *Selection) earlier(channel *Channel) (releases []release) {
 func (r *resolver) keepChosen(s *Selection) {
 	staying := resolve.Catalog{Channels: r.staying(s)}
 	if len(staying.Channels) > 0 {
-		s.Earlier = append(s.Earlier, staying.Channels...)
-		s.Droppable = slices.DeleteFunc(s.Droppable, staying.Has)
+		s.Earlier = slices.Concat(s.Earlier, staying.Channels)
+		s.Droppable = slices.DeleteFunc(slices.Clone(s.Droppable), staying.Has)
 		clear(s.subchannels) // they were made without this history
 	}
 }
