@@ -25,21 +25,22 @@ type world struct {
 	*httptest.Server
 	root, home string
 	requests   atomic.Int64
-	// private makes the server ask for the password hunter2.
-	private atomic.Bool
+	// login is the password that the server wants, which is none at first.
+	login atomic.Value
 	// busy is the number of requests that the server still refuses.
 	busy atomic.Int64
 }
 
 func newWorld(t *testing.T) *world {
 	w := &world{T: t, root: t.TempDir(), home: t.TempDir()}
+	w.login.Store("")
 	w.Server = httptest.NewTLSServer(http.HandlerFunc(func(rw http.ResponseWriter, req *http.Request) {
 		w.requests.Add(1)
 		if w.busy.Add(-1) >= 0 {
 			rw.WriteHeader(http.StatusBadGateway)
 			return
 		}
-		if _, password, _ := req.BasicAuth(); w.private.Load() && password != "hunter2" {
+		if _, password, _ := req.BasicAuth(); password != w.login.Load() {
 			rw.Header().Set("WWW-Authenticate", `Basic realm="git"`)
 			rw.WriteHeader(http.StatusUnauthorized)
 			return
@@ -242,7 +243,7 @@ func TestNoFilterOrHookRuns(t *testing.T) {
 func TestUsersSettingsApply(t *testing.T) {
 	w := newWorld(t)
 	w.commit("a", "one")
-	w.private.Store(true)
+	w.login.Store("hunter2")
 	if got := w.read(w.online(), Git{URL: w.URL + "/a"}, "version"); !strings.Contains(got, "credential helper") {
 		t.Errorf("without a login: %q", got)
 	}
@@ -325,7 +326,7 @@ func TestNamesHideTheCache(t *testing.T) {
 func TestLoginStaysWithItsHost(t *testing.T) {
 	other := newWorld(t)
 	other.commit("a", "other")
-	other.private.Store(true)
+	other.login.Store("hunter2")
 	w := newWorld(t)
 	logins := w.write(w.home, "logins", strings.Replace(w.URL, "://", "://me:hunter2@", 1)+"\n")
 	w.write(w.home, "config", "[credential]\nhelper = store --file="+logins+"\n")
