@@ -81,6 +81,9 @@ func TestSwitchOfChannelKeepsAnUpgradePath(t *testing.T) {
 		if err != nil || !slices.Equal(sortedWords(chosen(s)), sortedWords(want)) {
 			t.Errorf("got %q and %v, want %q", chosen(s), err, want)
 		}
+		if earlier[0].Name != "s" {
+			t.Fatalf("the caller's history became %v", earlier)
+		}
 		// The old channel is pruned by now.
 		again := &Selection{Catalog: c, Droppable: s.Record(), Filter: s.Filter}
 		if err := Choose([]*Selection{again}, nil).Err(); err != nil || chosen(again) != chosen(s) {
